@@ -1,0 +1,1 @@
+"""Novel Class Discovery for MMEngine and MMPreTrain."""

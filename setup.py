@@ -1,0 +1,54 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+# configs/ is mapped into the package, so that an installed mmncd finds `iic/digits` by name.
+config_packages = {"mmncd." + ".".join(path.parent.parts) for path in Path("configs").rglob("*.py")}
+
+setup(
+    name="mmncd",
+    version="0.1.0",
+    description="Novel Class Discovery for MMEngine and MMPreTrain",
+    long_description=Path("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="MIT",
+    python_requires=">=3.11",
+    packages=[*find_packages(include=["mmncd", "mmncd.*"]), "mmncd.configs", *sorted(config_packages)],
+    package_dir={"mmncd.configs": "configs"},
+    package_data={"": ["*.html", "*.css", "*.js", "*.json"]},
+    entry_points={"console_scripts": ["mmncd = mmncd.cli:main"]},
+    install_requires=[
+        "torch>=2.11",
+        "torchvision>=0.26",
+        "mmengine>=0.10.7,<1",
+        "mmcv-lite>=2.2,<2.4",
+        "mmpretrain>=1.2,<2",
+        "numpy",
+        "scipy",
+        "scikit-learn",
+        "filelock",
+        "huggingface_hub",
+        "jinja2",
+        "matplotlib",
+        "pillow>=11",
+        "pillow-heif",
+        "platformdirs",
+        "rich",
+        "safetensors",
+        "tqdm",
+    ],
+    extras_require={
+        "timm": ["timm"],
+        "dev": [
+            "build",
+            "hypothesis",
+            "mypy",
+            "playwright",
+            "pytest",
+            "pytest-xdist",
+            "ruff",
+            "tensorboard",
+            "timm",
+        ],
+    },
+)
