@@ -1,0 +1,63 @@
+import pytest
+from PIL import Image
+
+from mmncd.errors import UserError
+from mmncd.files.folders import scan_classes, scan_images
+
+
+def touch(root, *paths):
+    for path in paths:
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        (root / path).touch()
+
+
+def test_classes_follow_their_names(tmp_path):
+    touch(tmp_path, "dog/b.jpg", "dog/a.jpg", "cat-big/a.jpg", "cat/deep/er/a.png")
+    assert list(scan_classes(tmp_path).items()) == [
+        ("cat", ["cat/deep/er/a.png"]),
+        ("cat-big", ["cat-big/a.jpg"]),
+        ("dog", ["dog/a.jpg", "dog/b.jpg"]),
+    ]
+
+
+@pytest.mark.filterwarnings("error")
+def test_junk_is_neither_a_class_nor_an_error(tmp_path):
+    touch(tmp_path, "cat/a.jpg", ".ipynb_checkpoints/a.jpg", "__MACOSX/cat/a.jpg", ".DS_Store", "README")
+    touch(tmp_path, "cat/Thumbs.db", "cat/._a.jpg", "cat/@eaDir/a.jpg", "notes/README.md")
+    assert scan_classes(tmp_path) == {"cat": ["cat/a.jpg"]}
+
+
+def test_images_are_found_by_suffix_or_else_by_content(tmp_path):
+    names = ["a.JPG", "b.jpeg", "c.tiff", "d.webp", "e.bmp", "f.heic"]
+    touch(tmp_path, *names)
+    Image.new("RGB", (4, 4)).save(tmp_path / "no suffix", "JPEG")
+    assert scan_images(tmp_path) == [*names, "no suffix"]
+
+
+def test_links_are_followed_and_a_broken_one_is_listed(tmp_path):
+    touch(tmp_path, "store/a.jpg", "pile/b.jpg")
+    for name, target in [("one", "../store"), ("two", "../store"), ("broken.jpg", "nowhere")]:
+        (tmp_path / "pile" / name).symlink_to(target)
+    assert scan_images(tmp_path / "pile") == ["b.jpg", "broken.jpg", "one/a.jpg", "two/a.jpg"]
+
+
+@pytest.mark.parametrize("target", [".", "..", "../..", "link"])
+def test_a_loop_is_refused(tmp_path, target):
+    touch(tmp_path, "pile/cat/a.jpg")
+    (tmp_path / "pile/cat/link").symlink_to(target)
+    with pytest.raises(UserError, match="loop"):
+        scan_images(tmp_path / "pile")
+
+
+def test_wrong_folders_are_explained(tmp_path):
+    touch(tmp_path, "empty/README", "flat/a.jpg")
+    causes = {"gone": "does not exist", "empty": "no images", "flat": "no class", "flat/a.jpg": "is a file"}
+    for name, cause in causes.items():
+        with pytest.raises(UserError, match=cause):
+            scan_classes(tmp_path / name)
+
+
+def test_an_image_outside_the_classes_is_mentioned(tmp_path):
+    touch(tmp_path, "cat/a.jpg", "cover.jpg")
+    with pytest.warns(UserWarning, match=r"cover\.jpg"):
+        assert list(scan_classes(tmp_path)) == ["cat"]

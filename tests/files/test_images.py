@@ -1,0 +1,152 @@
+import io
+import os
+import pickle
+import struct
+import zlib
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from mmncd.files.images import UnreadableImage, central_square, read_image
+
+Y, X = np.mgrid[:48, :64]
+PHOTO = np.stack([X * 4, Y * 5, 255 - X * 2 - Y * 2], axis=2).astype(np.uint8)  # no symmetry
+GREY = PHOTO[..., 0]
+
+
+def distance(image, twin):
+    assert image.mode == "RGB"
+    return np.abs(np.asarray(image, float) - np.atleast_3d(twin)).mean()
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        *[("a.JPG", "JPEG"), ("a.jpeg", "JPEG"), ("a.tiff", "TIFF"), ("a.webp", "WEBP"), ("a.bmp", "BMP")],
+        *[("a.heic", "HEIF"), ("a.avif", "AVIF"), ("a.ppm", "PPM"), ("gif.jpg", "GIF"), ("png.jpg", "PNG")],
+    ],
+)
+def test_every_format_is_read_whatever_its_name(tmp_path, name, kind):
+    Image.fromarray(PHOTO).save(tmp_path / name, kind)
+    assert distance(read_image(tmp_path / name), PHOTO) < 5
+
+
+STORED = {
+    1: PHOTO,
+    2: PHOTO[:, ::-1],
+    3: PHOTO[::-1, ::-1],
+    4: PHOTO[::-1],
+    5: PHOTO.swapaxes(0, 1),
+    6: np.rot90(PHOTO),
+    7: PHOTO[::-1, ::-1].swapaxes(0, 1),
+    8: np.rot90(PHOTO, -1),
+}
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tiff", "webp", "heic"])
+def test_all_exif_orientations_give_the_upright_picture(tmp_path, suffix):
+    for orientation, pixels in STORED.items():
+        exif = Image.Exif()
+        exif[0x0112] = orientation
+        path = tmp_path / f"{orientation}.{suffix}"
+        Image.fromarray(pixels).save(path, exif=exif.tobytes())
+        assert distance(read_image(path), PHOTO) < 5
+        with Image.open(path) as opened:
+            assert distance(read_image(opened), PHOTO) < 5
+            assert distance(read_image(opened), PHOTO) < 5, "the caller's image was changed"
+
+
+@pytest.mark.parametrize("suffix", ["png", "tiff"])
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
+@pytest.mark.parametrize("twin", [GREY, PHOTO], ids=["grey", "colour"])
+def test_deep_files_look_like_their_8_bit_twin(tmp_path, suffix, bits, twin):
+    deep = (twin / 255 * (2**bits - 1)).round().astype(np.uint16)
+    cv2.imwrite(str(tmp_path / f"a.{suffix}"), np.atleast_3d(deep)[..., ::-1])
+    assert distance(read_image(tmp_path / f"a.{suffix}"), twin) < 1
+
+
+@pytest.mark.parametrize(
+    ("mode", "suffix"), [("1", "png"), ("P", "png"), ("RGBA", "png"), ("LA", "png"), ("CMYK", "jpg")]
+)
+def test_other_modes_look_like_their_twin(tmp_path, mode, suffix):
+    twin = {"1": (GREY > 99).astype(np.uint8) * 255, "LA": GREY}.get(mode, PHOTO)
+    Image.fromarray(twin).convert(mode, palette=Image.Palette.ADAPTIVE).save(tmp_path / f"a.{suffix}")
+    assert distance(read_image(tmp_path / f"a.{suffix}"), twin) < 5
+
+
+@pytest.mark.parametrize("ink", [0, 255])
+def test_a_drawing_on_a_transparent_ground_stays_visible(ink):
+    drawing = np.full((8, 8, 4), ink, np.uint8)
+    drawing[..., 3] = np.eye(8) * 255
+    assert distance(read_image(drawing), np.where(np.eye(8), ink, 255 - ink)) == 0
+
+
+def test_an_alpha_channel_of_zeros_is_ignored():
+    assert distance(read_image(np.dstack([PHOTO, GREY * 0])), PHOTO) == 0
+
+
+@pytest.mark.parametrize("array", [PHOTO, PHOTO / 255, PHOTO.astype(float), PHOTO.astype(np.int64)])
+def test_arrays_of_any_type(array):
+    assert distance(read_image(array), PHOTO) == 0
+
+
+def test_a_channels_first_array_is_refused():
+    with pytest.raises(UnreadableImage, match="height, width"):
+        read_image(PHOTO.transpose(2, 0, 1))
+
+
+def test_red_stays_red(tmp_path):
+    Image.new("RGB", (30, 20), "red").save(tmp_path / "red.png")
+    square = central_square(read_image(tmp_path / "red.png"), 16, 14)
+    assert (square.shape, square.dtype) == ((3, 14, 14), np.uint8)
+    assert square.mean(axis=(1, 2)).tolist() == [255, 0, 0]
+
+
+def test_central_square_is_the_centre():
+    square = central_square(Image.fromarray(PHOTO), 48, 32)
+    assert np.array_equal(square.transpose(1, 2, 0), PHOTO[8:40, 16:48])
+    assert central_square(Image.new("RGB", (100_000, 1)), 256, 224).shape == (3, 224, 224)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "HEIF"])
+def test_truncated_files_are_unreadable(tmp_path, kind):
+    whole = io.BytesIO()
+    Image.fromarray(np.random.default_rng(0).integers(0, 255, (99, 99, 3), np.uint8)).save(whole, kind)
+    (tmp_path / "cut.jpg").write_bytes(whole.getvalue()[: whole.tell() // 2])
+    with pytest.raises(UnreadableImage, match=r"cut\.jpg"):
+        read_image(tmp_path / "cut.jpg", min_side=16)
+
+
+def test_reasons_name_the_fault_and_survive_a_worker_process(tmp_path):
+    (tmp_path / "empty.jpg").touch()
+    (tmp_path / "page.jpg").write_text("<html>Not found</html>")
+    os.mkfifo(tmp_path / "pipe.jpg")
+    for name, reason in dict(empty="empty", page="not an image", pipe="not a file", gone="No such").items():
+        with pytest.raises(UnreadableImage) as caught:
+            read_image(tmp_path / f"{name}.jpg")
+        assert reason in pickle.loads(pickle.dumps(caught.value)).reason
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_200_megapixel_photo_is_ordinary_and_decoded_small(tmp_path):
+    Image.new("L", (16320, 12240), 90).save(tmp_path / "phone.jpg")
+    image = read_image(tmp_path / "phone.jpg", min_side=256)
+    assert (image.size, image.getpixel((5, 5))) == ((2040, 1530), (90, 90, 90))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_100_megapixel_scan_draws_no_warning(tmp_path):
+    Image.new("1", (10_000, 10_000), 1).save(tmp_path / "scan.tiff", compression="group4")
+    assert read_image(tmp_path / "scan.tiff").size == (10_000, 10_000)
+
+
+def test_a_larger_image_is_refused_from_its_header(tmp_path):
+    Image.new("L", (1, 1)).save(tmp_path / "huge.png")
+    data = bytearray((tmp_path / "huge.png").read_bytes())
+    data[16:24] = struct.pack(">II", 60_000, 60_000)
+    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+    (tmp_path / "huge.png").write_bytes(data)
+    with pytest.raises(UnreadableImage, match="60000 x 60000 pixels is over the limit of 500 megapixels"):
+        read_image(tmp_path / "huge.png")
