@@ -70,7 +70,7 @@ def _walk(folder: str, prefix: str, ancestors: frozenset[tuple[int, int]]) -> It
 
 
 def _is_image(entry: os.DirEntry[str]) -> bool:
-    """Go by the suffix, so that a damaged image is reported later. Look inside files that lack a proper one."""
+    """Go by the suffix, so that a damaged image is reported later. Without one, look inside."""
     _, dot, suffix = entry.name.lower().rpartition(".")
     if dot and suffix in SUFFIXES:
         return True
