@@ -1,5 +1,14 @@
 """The error that users can mend themselves."""
 
+from collections.abc import Iterable
+from difflib import get_close_matches
+
 
 class UserError(Exception):
     """Bad input or a bad setting. The message gives the cause and the remedy, in a sentence or two."""
+
+
+def did_you_mean(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str:
+    """A sentence that names the nearest of `choices`, or nothing if none is near."""
+    nearest = get_close_matches(word, list(choices), n=1, cutoff=cutoff)
+    return f"Did you mean {nearest[0]}?" if nearest else ""

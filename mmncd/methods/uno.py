@@ -1,0 +1,76 @@
+"""UNO (Fini et al., ICCV 2021). With the two sKLD terms under `losses`, it is IIC (Li et al., CVPR 2023)."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from mmncd.errors import UserError
+from mmncd.models import NCDModel
+from mmncd.ops.masks import one_hot
+from mmncd.registry import MODELS
+from mmncd.structures import UNLABELLED, Batch, Prediction, Scores
+
+
+@MODELS.register_module()
+class UNO(NCDModel):
+    """One cross-entropy over known and novel outputs, in which each view predicts the large views' targets."""
+
+    head_losses: Tensor
+
+    def __init__(self, head: dict[str, Any], temperature: float = 0.1, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.temperature = temperature
+        self.head = MODELS.build(
+            dict(head, width=self.width, num_known=self.num_known, num_novel=self.num_novel)
+        )
+        # A hook lends this: (cosines [head, view, batch, cluster], unlabelled [batch]) -> targets of that shape.
+        self.labeller: Callable[[Tensor, Tensor], Tensor] | None = None
+        # Each head's clustering loss, summed over the current epoch. The lowest marks the head to trust.
+        self.register_buffer("head_losses", torch.zeros(self.head.num_heads))
+
+    def loss(self, batch: Batch) -> dict[str, Tensor]:
+        scores, over = self.head(self.encode(batch.views))
+        return self.objective(scores, over, batch.labels, num_large=len(batch.views[0]))
+
+    def objective(
+        self, scores: Scores, over: Scores | None, labels: Tensor, num_large: int
+    ) -> dict[str, Tensor]:
+        """½·(L_cluster + L_over), or L_cluster alone without over-clustering heads, plus the plug-in terms."""
+        per_head = self.swapped_loss(scores, self.targets(scores, labels, num_large))
+        self.head_losses += per_head.detach()
+        terms = {"loss_cluster": per_head.mean()}
+        if over is not None:
+            terms["loss_over"] = self.swapped_loss(over, self.targets(over, labels, num_large)).mean()
+        terms = {name: value / len(terms) for name, value in terms.items()}
+        return terms | self.plug_in_losses(scores.divided(self.temperature), labels)
+
+    def targets(self, scores: Scores, labels: Tensor, num_large: int) -> Tensor:
+        """[head, large view, batch, class]: [one-hot, 0] if labelled, [0, the labeller's answer] if not."""
+        if self.labeller is None:
+            raise UserError(
+                "Nothing labels the unlabelled images. Add dict(type='SinkhornHook') to custom_hooks."
+            )
+        unlabelled = labels == UNLABELLED
+        novel = self.labeller(scores.novel[:, :num_large].detach(), unlabelled) * unlabelled[:, None]
+        return Scores(
+            one_hot(labels, self.num_known).to(novel.dtype).expand(num_large, -1, -1), novel
+        ).joint()
+
+    def swapped_loss(self, scores: Scores, targets: Tensor) -> Tensor:
+        """[head]: the cross-entropy of view v against large view w's targets, averaged over images and v ≠ w."""
+        log_p = (scores.joint() / self.temperature).log_softmax(-1)
+        num_views, num_large = log_p.shape[1], targets.shape[1]
+        other_views = (log_p.sum(1, keepdim=True) - log_p[:, :num_large]) / (num_views - 1)
+        return -(targets * other_views).sum(-1).mean((1, 2))
+
+    def predict(self, features: Tensor) -> Prediction:
+        logits = self.head(features)[0].divided(self.temperature)
+        return Prediction(
+            logits.known[0], logits.novel[:, 0], logits.joint()[:, 0], int(self.head_losses.argmin())
+        )
+
+    def start_epoch(self, epoch: int, max_epochs: int) -> None:
+        super().start_epoch(epoch, max_epochs)
+        self.head_losses.zero_()

@@ -1,0 +1,16 @@
+"""The parts that methods are built from."""
+
+from mmncd.models.backbones import SmallConvNet
+from mmncd.models.base import NCDModel
+from mmncd.models.heads import CosineLayer, DualHead
+from mmncd.models.losses import InterClassSKLD, IntraClassMSE, IntraClassSKLD
+
+__all__ = [
+    "CosineLayer",
+    "DualHead",
+    "InterClassSKLD",
+    "IntraClassMSE",
+    "IntraClassSKLD",
+    "NCDModel",
+    "SmallConvNet",
+]

@@ -1,0 +1,102 @@
+"""The base of every method."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from mmengine.model import BaseModel
+from torch import Tensor, nn
+
+from mmncd.models.backbones import build_backbone, extract_features, measure_width
+from mmncd.models.weights import Weights, load_all, load_pretrained_backbone, read_weights, under
+from mmncd.ops.precision import autocast, widen
+from mmncd.registry import MODELS
+from mmncd.structures import Batch, Prediction, Scores
+
+
+class NCDModel(BaseModel):
+    """A backbone that gives features of `self.width`. A method adds `self.head`, `loss` and `predict`.
+
+    Never override `train_step`: under torchrun, MMEngine's wrapper goes round it.
+
+    Args:
+        backbone: The config of any MMPreTrain backbone.
+        losses: Plug-in terms by name, each a module from (logits, labels) to a scalar. None leaves one out.
+        start_from: The weights of the stage before.
+    """
+
+    # A static method has fixed shapes and never reads a tensor on the host, so its step can be one CUDA graph.
+    static = True
+    epoch: Tensor
+    progress: Tensor
+
+    def __init__(
+        self,
+        backbone: Mapping[str, Any],
+        num_known: int,
+        num_novel: int,
+        data_preprocessor: dict[str, Any],
+        losses: Mapping[str, dict[str, Any] | None] | None = None,
+        start_from: str | None = None,
+    ) -> None:
+        super().__init__(MODELS.build(data_preprocessor))
+        self.num_known, self.num_novel, self.start_from = num_known, num_novel, start_from
+        backbone = dict(backbone)
+        pretrained = (
+            isinstance(backbone.get("init_cfg"), dict) and backbone["init_cfg"]["type"] == "Pretrained"
+        )
+        self.pretrained = backbone.pop("init_cfg") if pretrained else None
+        self.backbone = build_backbone(backbone)
+        self.width = measure_width(self.backbone, self.data_preprocessor.input_shapes)
+        for weight in self.backbone.parameters():
+            if weight.ndim == 4:
+                weight.data = weight.data.contiguous(memory_format=torch.channels_last)
+        self.losses = nn.ModuleDict({name: MODELS.build(cfg) for name, cfg in (losses or {}).items() if cfg})
+        self.register_buffer("epoch", torch.zeros(()), persistent=False)
+        self.register_buffer("progress", torch.zeros(()), persistent=False)
+
+    def loss(self, batch: Batch) -> dict[str, Tensor]:
+        """The terms of the objective, named `loss_*`. Entries without "loss" in their name are only logged."""
+        raise NotImplementedError
+
+    def predict(self, features: Tensor) -> Prediction:
+        """Logits for the features [1, batch, width] of one plain view."""
+        raise NotImplementedError
+
+    def forward(self, inputs: Batch, data_samples: None = None, mode: str = "tensor") -> Any:
+        if mode == "loss":
+            return self.loss(inputs)
+        features = self.encode(inputs.views)
+        return [self.predict(features)] if mode == "predict" else features
+
+    def encode(self, views: list[Tensor]) -> Tensor:
+        """Features [view, batch, width]. Views of one size pass through the backbone together."""
+        with autocast(views[0]):
+            features = [
+                extract_features(self.backbone, group.flatten(0, 1)).unflatten(0, group.shape[:2])
+                for group in views
+            ]
+        return widen(torch.cat(features))
+
+    def plug_in_losses(self, logits: Scores, labels: Tensor) -> dict[str, Tensor]:
+        """The terms under `model.losses`."""
+        return {f"loss_{name}": term(logits, labels) for name, term in self.losses.items()}
+
+    def start_epoch(self, epoch: int, max_epochs: int) -> None:
+        """Set `epoch` and `progress` (0 to 1) for ramps. They are tensors, so that a CUDA graph sees them change."""
+        self.epoch.fill_(epoch)
+        self.progress.fill_(epoch / max_epochs)
+
+    def init_weights(self) -> None:
+        super().init_weights()
+        if self.start_from:
+            self.inherit(read_weights(self.start_from))
+        elif self.pretrained:
+            load_pretrained_backbone(self.backbone, self.pretrained)
+
+    def inherit(self, weights: Weights) -> None:
+        """Take over the backbone of the stage before, and its known head if both stages have one."""
+        load_all(self.backbone, under("backbone.", weights), "backbone")
+        stored_head = under("head.known.", weights)
+        if stored_head and any(name.startswith("head.known.") for name in self.state_dict()):
+            load_all(self.head.known, stored_head, "known head")

@@ -1,0 +1,77 @@
+"""Putting stored weights into a network, and refusing those that do not fit."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from mmncd.errors import UserError
+from mmncd.files.saved import read_tensors
+
+Weights = dict[str, Tensor]
+
+# The names in the pretraining checkpoints that the authors of UNO and IIC publish, and ours.
+_AUTHORS_NAMES = {"encoder.": "backbone.", "head_lab.prototypes.": "head.known."}
+
+
+def read_weights(location: str) -> Weights:
+    """The state dict in a file or at a URL: mmncd's, MMPreTrain's, the IIC authors' or a bare one."""
+    content = read_tensors(
+        _download(location) if location.startswith(("http://", "https://")) else Path(location)
+    )
+    weights = content.get("state_dict", content)
+    if "head_lab.prototypes.weight" not in weights:
+        return weights
+    return {
+        ours + name: value
+        for theirs, ours in _AUTHORS_NAMES.items()
+        for name, value in under(theirs, weights).items()
+    }
+
+
+def under(prefix: str, weights: Mapping[str, Tensor]) -> Weights:
+    """The weights whose names start with `prefix`, without it."""
+    return {name.removeprefix(prefix): value for name, value in weights.items() if name.startswith(prefix)}
+
+
+def load_all(module: nn.Module, weights: Mapping[str, Tensor], part: str) -> None:
+    """Fill every weight of `module`, which errors call `part`. Stored weights may only be left over beside it."""
+    try:
+        missing, unexpected = module.load_state_dict(weights, strict=False)
+    except RuntimeError as error:
+        problems = [str(error).splitlines()[1].strip().rstrip(".")]
+    else:
+        # A left-over classifier is harmless; a left-over block inside a layer means a deeper network.
+        layers = tuple(f"{name}." for name, _ in module.named_children())
+        problems = [f"they lack {name}" for name in missing]
+        problems += [f"it has no {name}" for name in unexpected if name.startswith(layers)]
+    if problems:
+        raise UserError(
+            f"The stored weights do not fit the {part}: {problems[0]}. "
+            "Use the backbone and the class split that they were trained with."
+        )
+
+
+def load_pretrained_backbone(backbone: nn.Module, init_cfg: Mapping[str, Any]) -> None:
+    """MMEngine's `Pretrained`, except that it runs no code from the file and does not let a mismatch pass."""
+    weights = read_weights(init_cfg["checkpoint"])
+    prefix = (init_cfg.get("prefix") or "backbone").rstrip(".") + "."
+    load_all(backbone, under(prefix, weights) or weights, "backbone")
+
+
+def _download(url: str) -> Path:
+    path = Path(
+        torch.hub.get_dir(), "checkpoints", hashlib.sha256(url.encode()).hexdigest()[:8] + Path(url).name
+    )
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            torch.hub.download_url_to_file(url, str(path))
+        except OSError as error:
+            raise UserError(
+                f"Cannot download {url} ({error}). Fetch it yourself and give its path."
+            ) from error
+    return path

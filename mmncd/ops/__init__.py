@@ -1,0 +1,1 @@
+"""The maths, as plain functions on tensors and arrays."""

@@ -1,0 +1,35 @@
+"""The `mmncd` scope: a child of every MMEngine registry that the Runner asks."""
+
+from mmncd import compat
+
+compat.require_opencv()
+compat.avoid_broken_multimodal_models()
+
+from mmengine import registry as root  # noqa: E402
+
+
+def _child(parent: root.Registry, *locations: str) -> root.Registry:
+    return root.Registry(parent.name, parent=parent, scope="mmncd", locations=list(locations or ["mmncd"]))
+
+
+MODELS = _child(root.MODELS, "mmncd.models", "mmncd.methods", "mmncd.data")
+DATASETS = _child(root.DATASETS, "mmncd.data")
+DATA_SAMPLERS = _child(root.DATA_SAMPLERS, "mmncd.data")
+TRANSFORMS = _child(root.TRANSFORMS, "mmncd.data")
+FUNCTIONS = _child(root.FUNCTIONS, "mmncd.data")
+LOOPS = _child(root.LOOPS, "mmncd.engine")
+HOOKS = _child(root.HOOKS, "mmncd.engine")
+METRICS = _child(root.METRICS, "mmncd.engine")
+PARAM_SCHEDULERS = _child(root.PARAM_SCHEDULERS, "mmncd.engine")
+
+# mmncd adds nothing to these, but MMEngine warns about each one that a scope lacks.
+RUNNERS = _child(root.RUNNERS)
+EVALUATOR = _child(root.EVALUATOR)
+LOG_PROCESSORS = _child(root.LOG_PROCESSORS)
+MODEL_WRAPPERS = _child(root.MODEL_WRAPPERS)
+OPTIMIZERS = _child(root.OPTIMIZERS)
+OPTIM_WRAPPERS = _child(root.OPTIM_WRAPPERS)
+OPTIM_WRAPPER_CONSTRUCTORS = _child(root.OPTIM_WRAPPER_CONSTRUCTORS)
+VISBACKENDS = _child(root.VISBACKENDS)
+VISUALIZERS = _child(root.VISUALIZERS)
+WEIGHT_INITIALIZERS = _child(root.WEIGHT_INITIALIZERS)

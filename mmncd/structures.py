@@ -1,0 +1,40 @@
+"""What passes between data, models and metrics. Classes are known or novel; images, labelled or unlabelled."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+UNLABELLED = -1
+
+
+class Batch(NamedTuple):
+    """A model's input. It has no field for the true class of an unlabelled image."""
+
+    views: list[Tensor]  # one [view, batch, channel, height, width] per crop size, the large views first
+    labels: Tensor  # [batch]: a known class, or UNLABELLED
+    ids: Tensor  # [batch]: each image's position in its data set
+
+
+class Scores(NamedTuple):
+    """The outputs of the known head and of the novel heads."""
+
+    known: Tensor  # [view, batch, known class]
+    novel: Tensor  # [head, view, batch, cluster]
+
+    def joint(self) -> Tensor:
+        """The known outputs followed by each head's novel ones: [head, view, batch, class]."""
+        return torch.cat([self.known.expand(len(self.novel), -1, -1, -1), self.novel], dim=-1)
+
+    def divided(self, temperature: float) -> "Scores":
+        """Cosines as logits."""
+        return Scores(self.known / temperature, self.novel / temperature)
+
+
+class Prediction(NamedTuple):
+    """Logits for one batch of images. What a method cannot tell is None."""
+
+    known: Tensor | None  # [batch, known class]
+    novel: Tensor | None  # [head, batch, cluster]
+    joint: Tensor | None  # [head, batch, known class + cluster], if the method can tell known from novel
+    head: int = 0  # the head to trust
