@@ -1,0 +1,163 @@
+"""The report, in real Chromium."""
+
+import io
+import os
+import shutil
+from collections import Counter
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from mmncd.apis.report import Pile, render_report
+from mmncd.files.tables import read_names
+
+MARKUP = '</script><b id="injected">"é, 猫'
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if chromium is None:
+        (pytest.fail if os.environ.get("MMNCD_REQUIRE_BROWSER") else pytest.skip)("Chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Open a page offline. Any script error, or any request for another file, fails the test."""
+    context = browser.new_context(offline=True)
+    page, faults = context.new_page(), []
+    page.on("pageerror", faults.append)
+    page.on("console", faults.append)
+    page.on(
+        "request",
+        lambda r: r.url.startswith(("data:", "blob:")) or r.is_navigation_request() or faults.append(r),
+    )
+
+    def show(html):
+        (tmp_path / "report.html").write_text(html, encoding="utf-8")
+        page.goto((tmp_path / "report.html").as_uri())
+        return page
+
+    yield show
+    context.close()
+    assert faults == []
+
+
+def report(sizes, side=16, skipped=(), warnings=()):
+    """A report on noise, the least compressible of photos. Confidence falls with the index."""
+    rng = np.random.default_rng(0)
+    labels = list(Counter(sizes).elements())
+    new = {label: size for label, size in sizes.items() if label.startswith("new_")}
+    known = {"absent": 0, MARKUP: 0, **{label: size for label, size in sizes.items() if label not in new}}
+    webp = io.BytesIO()
+    Image.fromarray(rng.integers(0, 256, (side, side, 3), np.uint8)).save(webp, "WEBP")
+    centres = np.repeat(rng.normal(size=(len(sizes), 8)), list(sizes.values()), axis=0)
+    pile = Pile(
+        paths=[f"{MARKUP}/{index}.jpg" for index in range(len(labels))],
+        labels=labels,
+        confidence=np.linspace(1, 0, len(labels)),
+        features=centres + 0.1 * rng.normal(size=centres.shape),
+        thumbnail=lambda _: webp.getvalue(),
+    )
+    summary = dict(
+        num_new=len(new),
+        num_new_range=[2, 5],
+        num_new_estimated=True,
+        cluster_sizes=new,
+        known_sizes=known,
+        nearest_known=dict.fromkeys(new, MARKUP),
+        num_images=len(labels),
+        num_skipped=len(skipped),
+        self_check=0.875,
+        warnings=warnings,
+        all_new=False,
+        method="iic",
+        backbone="tiny",
+    )
+    return render_report(MARKUP, summary, pile, lambda _: webp.getvalue(), skipped)
+
+
+@pytest.fixture(scope="module")
+def small():
+    sizes = {"new_00": 20, "new_01": 9, "new_02": 5, "new_03": 1, MARKUP: 6}
+    return report(sizes, skipped=[(MARKUP, "the file is empty")], warnings=["It has collapsed."])
+
+
+def numbers(images):
+    return images.evaluate_all(r"all => all.map(image => Number(image.alt.match(/(\d+)\.jpg/)[1]))")
+
+
+def test_the_page_shows_the_result_and_keeps_names_as_text(show, small):
+    page = show(small)
+    assert page.inner_text("h1") == f"4 new classes in {MARKUP}"
+    assert all(text in page.inner_text("#top") for text in ["likely 2 to 5", "88%", "It has collapsed."])
+    card = page.locator(".card.new").first
+    assert card.locator(".size").inner_text() == "20 images"
+    assert card.locator(".nearest bdi").inner_text() == MARKUP
+    assert numbers(card.locator(".typical img")) == list(range(10))
+    assert numbers(card.locator(".doubtful img")) == [19, 18, 17, 16]
+    card.locator("img").first.click()
+    assert card.locator("img").first.evaluate("image => image.decode().then(() => image.naturalWidth)") == 16
+    card.get_by_text("Show all 20").click()
+    assert numbers(card.locator("img[alt$=jpg]:visible")) == list(range(20))
+    assert page.locator(".card.known h3").all_inner_texts() == [MARKUP]
+    assert page.locator("#skipped td").all_inner_texts() == [MARKUP, "the file is empty"]
+    assert page.locator("#injected").count() == 0
+
+
+def test_the_map_shows_a_photo_on_hover_and_leads_to_its_class(show, small):
+    page = show(small)
+    assert page.locator("#map circle").count() == 41
+    assert page.is_hidden("#preview")
+    page.locator("#map circle").last.hover(force=True)
+    assert page.is_visible("#preview img")
+    assert page.inner_text("#preview b") == "new_00"
+    assert page.inner_text("#preview bdi").startswith(MARKUP)
+    page.locator("#map circle").last.click(force=True)
+    assert page.evaluate("document.activeElement.ariaLabel") == "Name for new_00"
+
+
+def test_names_merge_outlast_a_reload_and_come_back_unchanged(show, small, tmp_path):
+    page = show(small)
+    names = {"new_00": "=1+1", "new_01": MARKUP, "new_02": "=1+1"}
+    page.locator("input").first.focus()
+    for name in names.values():
+        page.keyboard.insert_text(name)
+        page.keyboard.press("Enter")
+    page.reload()
+    assert page.inner_text("#progress") == "3 of 4 named"
+    assert page.locator(".merged:visible").all_inner_texts() == [
+        "Merged with new_02: 25 images in all",
+        f"Joins the known class {MARKUP}",
+        "Merged with new_00: 25 images in all",
+    ]
+    with page.expect_download() as download:
+        page.click("#save")
+    download.value.save_as(tmp_path / "names.csv")
+    assert read_names(tmp_path / "names.csv", [*names, "new_03"]) == names
+    assert "'=1+1" in (tmp_path / "names.csv").read_text(encoding="utf-8")
+    assert show(report({"new_00": 3})).inner_text("#progress") == "0 of 1 named"
+
+
+def test_a_phone_needs_no_sideways_scrolling(show, small):
+    page = show(small)
+    page.set_viewport_size({"width": 375, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+def test_a_pile_of_one_known_image(show):
+    page = show(report({"cat": 1}))
+    assert page.inner_text("h1").startswith("No new classes")
+    assert page.is_disabled("#save")
+
+
+def test_50_000_images_in_1000_classes_are_sampled_to_under_15_mb(show):
+    sizes = {f"new_{i:03}": 45 for i in range(1000)} | {f"known {i}": 5 for i in range(1000)}
+    html = report(sizes, side=144, skipped=[("x" * 200, "the file is empty")] * 5000)
+    assert len(html.encode()) < 15_000_000
+    assert "a sample of" in show(html).inner_text("aside h2")
