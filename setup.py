@@ -33,7 +33,6 @@ setup(
         "pillow>=11",
         "pillow-heif",
         "platformdirs",
-        "rich",
         "safetensors",
         "tqdm",
     ],

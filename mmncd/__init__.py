@@ -1,1 +1,24 @@
 """Novel Class Discovery for MMEngine and MMPreTrain."""
+
+from importlib import import_module
+from typing import Any
+
+# Imported on first use, so that `mmncd --help` does not wait for PyTorch.
+_HOMES = {
+    "NCDInferencer": "mmncd.apis.inferencer",
+    "UserError": "mmncd.errors",
+    "config_path": "mmncd.locations",
+    "discover": "mmncd.apis.discover",
+    "export": "mmncd.apis.export",
+    "predict": "mmncd.apis.inferencer",
+    "test": "mmncd.apis.training",
+    "train": "mmncd.apis.training",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mmncd' has no attribute {name!r}")
+    import_module("mmncd.compat").require_opencv()
+    return getattr(import_module(_HOMES[name]), name)

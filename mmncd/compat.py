@@ -25,6 +25,4 @@ def avoid_broken_multimodal_models() -> None:
         from mmpretrain.utils import dependency
 
         dependency.WITH_MULTIMODAL = False
-        logging.getLogger(__name__).warning(
-            "MMPreTrain's multimodal models are off: they fail with transformers 5."
-        )
+        logging.getLogger(__name__).warning("MMPreTrain's multimodal models are off: they fail with transformers 5.")

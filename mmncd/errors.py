@@ -12,3 +12,8 @@ def did_you_mean(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str:
     """A sentence that names the nearest of `choices`, or nothing if none is near."""
     nearest = get_close_matches(word, list(choices), n=1, cutoff=cutoff)
     return f"Did you mean {nearest[0]}?" if nearest else ""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """On the host or on a GPU. PyTorch raises a plain RuntimeError for the first."""
+    return isinstance(error, MemoryError) or any(text in str(error) for text in ("out of memory", "allocate memory"))

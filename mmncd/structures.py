@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 UNLABELLED = -1
+EVALUATED_SPLITS = ("unlabelled_train", "novel_test", "known_test")
 
 
 class Batch(NamedTuple):

@@ -15,9 +15,7 @@ from mmncd.structures import UNLABELLED, Batch
 class View(nn.Module):
     """One kind of view: a random `crop` to `size` pixels, then the `colour` changes in order."""
 
-    def __init__(
-        self, size: int, crop: dict[str, Any], colour: Sequence[dict[str, Any]] = (), count: int = 2
-    ) -> None:
+    def __init__(self, size: int, crop: dict[str, Any], colour: Sequence[dict[str, Any]] = (), count: int = 2) -> None:
         super().__init__()
         self.size, self.count = size, count
         self.crop = TRANSFORMS.build(crop)
@@ -51,15 +49,11 @@ class MultiView(BaseDataPreprocessor):
     ) -> None:
         super().__init__(non_blocking=True)
         self.canvas, self.size, self.centre = canvas, size, centre
-        self.views = nn.ModuleDict(
-            {name: View(**{"size": size, **cfg}) for name, cfg in (views or {}).items()}
-        )
+        self.views = nn.ModuleDict({name: View(**{"size": size, **cfg}) for name, cfg in (views or {}).items()})
         self.register_buffer("mean", torch.tensor(mean).view(3, 1, 1), persistent=False)
         self.register_buffer("std", torch.tensor(std).view(3, 1, 1), persistent=False)
         # What the backbone must be able to take, by the setting that decides it.
-        sides = {"data.size": size} | {
-            f"data.views.{name}.size": view.size for name, view in self.views.items()
-        }
+        sides = {"data.size": size} | {f"data.views.{name}.size": view.size for name, view in self.views.items()}
         self.input_shapes = {setting: (3, side, side) for setting, side in sides.items()}
 
     def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Batch]:
@@ -78,9 +72,7 @@ class MultiView(BaseDataPreprocessor):
         side = round(images.shape[-1] * self.centre)
         start = (images.shape[-1] - side) // 2
         images = images[..., start : start + side, start : start + side]
-        return (
-            images if side == self.size else F.interpolate(images, self.size, mode="bilinear", antialias=True)
-        )
+        return images if side == self.size else F.interpolate(images, self.size, mode="bilinear", antialias=True)
 
     def _normalise(self, images: Tensor, count: int) -> Tensor:
         images = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)

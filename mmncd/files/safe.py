@@ -45,9 +45,7 @@ def locked(folder: Path, wait: bool = False) -> Iterator[None]:
     try:
         lock.acquire(blocking=wait)
     except Timeout:
-        raise UserError(
-            f"Another run is writing to {folder}. Wait for it, or choose another folder."
-        ) from None
+        raise UserError(f"Another run is writing to {folder}. Wait for it, or choose another folder.") from None
     try:
         yield
     finally:

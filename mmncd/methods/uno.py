@@ -22,9 +22,7 @@ class UNO(NCDModel):
     def __init__(self, head: dict[str, Any], temperature: float = 0.1, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.temperature = temperature
-        self.head = MODELS.build(
-            dict(head, width=self.width, num_known=self.num_known, num_novel=self.num_novel)
-        )
+        self.head = MODELS.build(dict(head, width=self.width, num_known=self.num_known, num_novel=self.num_novel))
         # A hook lends this: (cosines [head, view, batch, cluster], unlabelled [batch]) -> targets of that shape.
         self.labeller: Callable[[Tensor, Tensor], Tensor] | None = None
         # Each head's clustering loss, summed over the current epoch. The lowest marks the head to trust.
@@ -34,9 +32,7 @@ class UNO(NCDModel):
         scores, over = self.head(self.encode(batch.views))
         return self.objective(scores, over, batch.labels, num_large=len(batch.views[0]))
 
-    def objective(
-        self, scores: Scores, over: Scores | None, labels: Tensor, num_large: int
-    ) -> dict[str, Tensor]:
+    def objective(self, scores: Scores, over: Scores | None, labels: Tensor, num_large: int) -> dict[str, Tensor]:
         """½·(L_cluster + L_over), or L_cluster alone without over-clustering heads, plus the plug-in terms."""
         per_head = self.swapped_loss(scores, self.targets(scores, labels, num_large))
         self.head_losses += per_head.detach()
@@ -49,14 +45,10 @@ class UNO(NCDModel):
     def targets(self, scores: Scores, labels: Tensor, num_large: int) -> Tensor:
         """[head, large view, batch, class]: [one-hot, 0] if labelled, [0, the labeller's answer] if not."""
         if self.labeller is None:
-            raise UserError(
-                "Nothing labels the unlabelled images. Add dict(type='SinkhornHook') to custom_hooks."
-            )
+            raise UserError("Nothing labels the unlabelled images. Add dict(type='SinkhornHook') to custom_hooks.")
         unlabelled = labels == UNLABELLED
         novel = self.labeller(scores.novel[:, :num_large].detach(), unlabelled) * unlabelled[:, None]
-        return Scores(
-            one_hot(labels, self.num_known).to(novel.dtype).expand(num_large, -1, -1), novel
-        ).joint()
+        return Scores(one_hot(labels, self.num_known).to(novel.dtype).expand(num_large, -1, -1), novel).joint()
 
     def swapped_loss(self, scores: Scores, targets: Tensor) -> Tensor:
         """[head]: the cross-entropy of view v against large view w's targets, averaged over images and v ≠ w."""
@@ -67,9 +59,7 @@ class UNO(NCDModel):
 
     def predict(self, features: Tensor) -> Prediction:
         logits = self.head(features)[0].divided(self.temperature)
-        return Prediction(
-            logits.known[0], logits.novel[:, 0], logits.joint()[:, 0], int(self.head_losses.argmin())
-        )
+        return Prediction(logits.known[0], logits.novel[:, 0], logits.joint()[:, 0], int(self.head_losses.argmin()))
 
     def start_epoch(self, epoch: int, max_epochs: int) -> None:
         super().start_epoch(epoch, max_epochs)

@@ -14,9 +14,7 @@ from mmncd.registry import MODELS
 class SmallConvNet(nn.Sequential):
     """A few 3x3 convolutions with BatchNorm and ReLU, for images as small as the digits."""
 
-    def __init__(
-        self, widths: Sequence[int] = (16, 32, 64, 64), strides: Sequence[int] = (1, 2, 2, 1)
-    ) -> None:
+    def __init__(self, widths: Sequence[int] = (16, 32, 64, 64), strides: Sequence[int] = (1, 2, 2, 1)) -> None:
         super().__init__()
         for before, width, stride in zip((3, *widths[:-1]), widths, strides, strict=True):
             convolution = nn.Conv2d(before, width, 3, stride, padding=1, bias=False)
@@ -31,9 +29,7 @@ def build_backbone(cfg: Mapping[str, Any]) -> nn.Module:
 
         if name not in backbones.__all__:
             hint = did_you_mean(name.rpartition(".")[2], backbones.__all__)
-            raise UserError(
-                f"There is no backbone {name}. {hint or 'Choose one from mmpretrain.models.backbones.'}"
-            )
+            raise UserError(f"There is no backbone {name}. {hint or 'Choose one from mmpretrain.models.backbones.'}")
         name = f"mmpretrain.{name}"
     scope = "mmpretrain" if name.startswith("mmpretrain.") else None  # it builds its own layers by bare names
     try:

@@ -42,9 +42,7 @@ class NCDModel(BaseModel):
         super().__init__(MODELS.build(data_preprocessor))
         self.num_known, self.num_novel, self.start_from = num_known, num_novel, start_from
         backbone = dict(backbone)
-        pretrained = (
-            isinstance(backbone.get("init_cfg"), dict) and backbone["init_cfg"]["type"] == "Pretrained"
-        )
+        pretrained = isinstance(backbone.get("init_cfg"), dict) and backbone["init_cfg"]["type"] == "Pretrained"
         self.pretrained = backbone.pop("init_cfg") if pretrained else None
         self.backbone = build_backbone(backbone)
         self.width = measure_width(self.backbone, self.data_preprocessor.input_shapes)
@@ -73,8 +71,7 @@ class NCDModel(BaseModel):
         """Features [view, batch, width]. Views of one size pass through the backbone together."""
         with autocast(views[0]):
             features = [
-                extract_features(self.backbone, group.flatten(0, 1)).unflatten(0, group.shape[:2])
-                for group in views
+                extract_features(self.backbone, group.flatten(0, 1)).unflatten(0, group.shape[:2]) for group in views
             ]
         return widen(torch.cat(features))
 

@@ -31,9 +31,7 @@ class Projectors(nn.Module):
 
     def __init__(self, count: int, width: int, hidden: int, out: int) -> None:
         super().__init__()
-        self.hidden = nn.Sequential(
-            nn.Linear(width, count * hidden), nn.BatchNorm1d(count * hidden), nn.ReLU()
-        )
+        self.hidden = nn.Sequential(nn.Linear(width, count * hidden), nn.BatchNorm1d(count * hidden), nn.ReLU())
         bound = hidden**-0.5  # as nn.Linear starts
         self.weight = nn.Parameter(torch.empty(count, hidden, out).uniform_(-bound, bound))
         self.bias = nn.Parameter(torch.empty(count, 1, out).uniform_(-bound, bound))
@@ -48,9 +46,7 @@ class Projectors(nn.Module):
 class ClusterHeads(nn.Module):
     """Several heads, each a projector and a cosine layer: [view, batch, width] -> [head, view, batch, cluster]."""
 
-    def __init__(
-        self, num_heads: int, width: int, num_clusters: int, projector: Sequence[int] | None
-    ) -> None:
+    def __init__(self, num_heads: int, width: int, num_clusters: int, projector: Sequence[int] | None) -> None:
         super().__init__()
         self.projectors = Projectors(num_heads, width, *projector) if projector else nn.Identity()
         self.prototypes = CosineLayer(num_heads, num_clusters, projector[-1] if projector else width)
@@ -82,9 +78,7 @@ class DualHead(nn.Module):
         self.max_clusters = num_novel * max(overcluster, 1)
         self.known = CosineLayer(num_known, width)
         self.novel = ClusterHeads(num_heads, width, num_novel, projector)
-        self.over = (
-            ClusterHeads(num_heads, width, num_novel * overcluster, projector) if overcluster else None
-        )
+        self.over = ClusterHeads(num_heads, width, num_novel * overcluster, projector) if overcluster else None
 
     def forward(self, features: Tensor) -> tuple[Scores, Scores | None]:
         """The cosines for `features` [view, batch, width]: with the novel heads, and with the over-clustering ones."""

@@ -35,17 +35,22 @@ def load_model(path: Path) -> tuple[NCDModel, dict[str, Any]]:
     cfg = without_sources(saved["model"])
     cfg.pop("losses", None)  # what only training uses need not be importable
     cfg["data_preprocessor"].pop("views", None)
+    require_registered(cfg, path)
+    with DefaultScope.overwrite_default_scope("mmncd"):
+        model = MODELS.build(cfg)
+    load_all(model, {k: v for k, v in saved["state_dict"].items() if not k.startswith("losses.")}, "model")
+    model.eval()
+    return model, saved
+
+
+def require_registered(cfg: dict[str, Any], path: Path) -> None:
+    """Refuse a config from the file `path` if building it could import or call anything unregistered."""
     for key, text in _strings(cfg):
         if not (_is_registered(text) if key == "type" else _is_plain(key, text)):
             raise UserError(
                 f"{path} names {text}, which is not a registered component. "
                 "If it is your own, admit it with --import MODULE."
             )
-    with DefaultScope.overwrite_default_scope("mmncd"):
-        model = MODELS.build(cfg)
-    load_all(model, {k: v for k, v in saved["state_dict"].items() if not k.startswith("losses.")}, "model")
-    model.eval()
-    return model, saved
 
 
 def without_sources(cfg: Any) -> Any:

@@ -19,16 +19,12 @@ _AUTHORS_NAMES = {"encoder.": "backbone.", "head_lab.prototypes.": "head.known."
 
 def read_weights(location: str) -> Weights:
     """The state dict in a file or at a URL: mmncd's, MMPreTrain's, the IIC authors' or a bare one."""
-    content = read_tensors(
-        _download(location) if location.startswith(("http://", "https://")) else Path(location)
-    )
+    content = read_tensors(_download(location) if location.startswith(("http://", "https://")) else Path(location))
     weights = content.get("state_dict", content)
     if "head_lab.prototypes.weight" not in weights:
         return weights
     return {
-        ours + name: value
-        for theirs, ours in _AUTHORS_NAMES.items()
-        for name, value in under(theirs, weights).items()
+        ours + name: value for theirs, ours in _AUTHORS_NAMES.items() for name, value in under(theirs, weights).items()
     }
 
 
@@ -63,15 +59,11 @@ def load_pretrained_backbone(backbone: nn.Module, init_cfg: Mapping[str, Any]) -
 
 
 def _download(url: str) -> Path:
-    path = Path(
-        torch.hub.get_dir(), "checkpoints", hashlib.sha256(url.encode()).hexdigest()[:8] + Path(url).name
-    )
+    path = Path(torch.hub.get_dir(), "checkpoints", hashlib.sha256(url.encode()).hexdigest()[:8] + Path(url).name)
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             torch.hub.download_url_to_file(url, str(path))
         except OSError as error:
-            raise UserError(
-                f"Cannot download {url} ({error}). Fetch it yourself and give its path."
-            ) from error
+            raise UserError(f"Cannot download {url} ({error}). Fetch it yourself and give its path.") from error
     return path

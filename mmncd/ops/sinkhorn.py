@@ -20,9 +20,7 @@ def sinkhorn(
     rows = mask.unsqueeze(-1)
     log_q = widen(scores.detach()) / epsilon
     for _ in range(iterations):
-        log_q = log_q - _logsumexp_over_processes(
-            log_q.masked_fill(~rows, _ABSENT).logsumexp(-2, keepdim=True)
-        )
+        log_q = log_q - _logsumexp_over_processes(log_q.masked_fill(~rows, _ABSENT).logsumexp(-2, keepdim=True))
         if sizes is not None:
             log_q = log_q + sizes.log().unsqueeze(-2)
         log_q = log_q.log_softmax(-1)

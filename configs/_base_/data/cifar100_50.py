@@ -1,0 +1,4 @@
+_base_ = "cifar100_20.py"
+
+benchmark = "CIFAR100-50"
+data = dict(known=50)

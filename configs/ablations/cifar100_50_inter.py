@@ -1,0 +1,4 @@
+_base_ = "../iic/cifar100_50.py"
+
+method = "UNO v2 + inter-class sKLD"
+model = dict(losses=dict(intra=None))

@@ -1,0 +1,4 @@
+_base_ = "../iic/cifar10.py"
+
+method = "UNO v2 + intra-class MSE"
+model = dict(losses=dict(inter=None, intra=dict(type="IntraClassMSE")))

@@ -1,0 +1,5 @@
+_base_ = "cifar100_20.py"
+
+method = "IIC (fast)"
+pretrain = dict(train_cfg=dict(max_epochs=100))
+train_cfg = dict(max_epochs=200)

@@ -1,0 +1,3 @@
+from mmncd.cli import main
+
+main()

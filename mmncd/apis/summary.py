@@ -1,0 +1,36 @@
+"""Results as tables of text."""
+
+from collections.abc import Mapping, Sequence
+
+from mmncd.apis.published import published
+
+_ROWS = {
+    "aware/unlabelled_train/acc": ("task-aware", "unlabelled train"),
+    "aware/novel_test/acc": ("task-aware", "novel test"),
+    "aware/known_test/acc": ("task-aware", "known test"),
+    "agnostic/known_test/acc": ("task-agnostic", "known test"),
+    "agnostic/novel_test/acc": ("task-agnostic", "novel test"),
+    "agnostic/novel_test/strict_acc": ("task-agnostic", "novel test, strict"),
+    "agnostic/all_test/acc": ("task-agnostic", "all test"),
+}
+
+
+def markdown_table(rows: Sequence[Sequence[str]]) -> str:
+    """A table that also lines up in a terminal. The first row is its header."""
+    rows = [[cell.replace("|", "\\|") for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [rows[0], ["-" * width for width in widths], *rows[1:]]
+    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
+
+
+def results_table(metrics: Mapping[str, float], method: str, benchmark: str, head: int) -> str:
+    """One run's figures beside the published ones."""
+    paper = published(method, benchmark)
+    rows = [["protocol", "split", f"ACC, head {head + 1}", "ACC, mean of heads", "NMI", "ARI", "published ACC"]]
+    for key, names in _ROWS.items():
+        if key in metrics:
+            split, _, name = key.rpartition("/")
+            figures = [f"{metrics[key]:.2f}", f"{metrics[f'{split}/mean_{name}']:.2f}"]
+            figures += [f"{metrics[k]:.4f}" if k in metrics else "" for k in (f"{split}/nmi", f"{split}/ari")]
+            rows.append([*names, *figures, str(paper.get(key, "-"))])
+    return f"{method} on {benchmark}\n{markdown_table(rows)}"

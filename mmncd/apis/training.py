@@ -1,0 +1,111 @@
+"""Training a config through all its stages, and testing a checkpoint."""
+
+import json
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+from mmengine.dist import is_main_process
+
+from mmncd.apis.summary import results_table
+from mmncd.data.splits import Task
+from mmncd.engine.checkpoints import FINAL
+from mmncd.engine.config import load_config
+from mmncd.engine.evaluate import build_tester, evaluate
+from mmncd.engine.processes import hold, join_processes, on_first
+from mmncd.engine.progress import list_skipped
+from mmncd.engine.run import run_stage
+from mmncd.engine.settings import claim_work_dir
+from mmncd.engine.stages import expand, task_of
+from mmncd.errors import UserError
+from mmncd.files.safe import write_text
+
+logger = logging.getLogger(__name__)
+
+
+def train(
+    config: str | Path,
+    work_dir: str | Path | None = None,
+    *,
+    options: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+    launcher: str | None = None,
+) -> dict[str, float]:
+    """Run what is still to do of a config's stages, then test the result. Returns what metrics.json holds."""
+    cfg = _prepare(config, work_dir, options, launcher)
+    folder = Path(cfg.work_dir)
+    task = task_of(cfg)
+    stage = expand(cfg, task)
+    with hold(folder), _logging_to(folder):
+        on_first(lambda: claim_work_dir(folder, stage.settings, overwrite))
+        _report_skipped(task, folder)
+        run_stage(stage)
+        return _score(cfg, task, folder / FINAL, overwrite=False)
+
+
+def test(
+    config: str | Path,
+    checkpoint: str | Path,
+    work_dir: str | Path | None = None,
+    *,
+    options: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+    launcher: str | None = None,
+) -> dict[str, float]:
+    """Score a checkpoint on a config's data. Returns what metrics.json holds."""
+    cfg = _prepare(config, work_dir, options, launcher)
+    folder = Path(cfg.work_dir)
+    task = task_of(cfg)
+    with hold(folder), _logging_to(folder):
+        _report_skipped(task, folder)
+        return _score(cfg, task, Path(checkpoint), overwrite)
+
+
+def _prepare(
+    config: str | Path, work_dir: str | Path | None, options: Mapping[str, Any] | None, launcher: str | None
+) -> Config:
+    cfg = load_config(config, options)
+    cfg.work_dir = str(work_dir or cfg.work_dir)
+    cfg.launcher = join_processes(launcher)
+    if not is_main_process():
+        logging.getLogger("mmncd").setLevel(logging.ERROR)
+    return cfg
+
+
+def _score(cfg: Config, task: Task, checkpoint: Path, overwrite: bool) -> dict[str, float]:
+    metrics, head = evaluate(build_tester(cfg.to_dict(), task, checkpoint))
+    logger.info("\n" + results_table(metrics, cfg.method, cfg.benchmark, head))
+    on_first(lambda: _write_metrics(Path(cfg.work_dir, "metrics.json"), metrics, overwrite))
+    return metrics
+
+
+def _write_metrics(path: Path, metrics: dict[str, float], overwrite: bool) -> None:
+    text = json.dumps(metrics, indent=1) + "\n"
+    if path.exists() and path.read_text() != text and not overwrite:
+        raise UserError(
+            f"{path} holds other figures, and was kept. To save these, test with another --work-dir or --overwrite."
+        )
+    write_text(path, text)
+    logger.info(f"Saved {path}.")
+
+
+def _report_skipped(task: Task, folder: Path) -> None:
+    for path, reason in sorted(task.skipped.items()):
+        logger.warning(f"Skipped {path}: {reason}.")
+    if task.skipped and is_main_process():
+        list_skipped(folder, task.skipped)
+
+
+@contextmanager
+def _logging_to(folder: Path) -> Iterator[None]:
+    handler = logging.FileHandler(folder / "mmncd.log", encoding="utf-8", errors="backslashreplace", delay=True)
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    logging.getLogger("mmncd").addHandler(handler)
+    try:
+        yield
+    finally:
+        logging.getLogger("mmncd").removeHandler(handler)
+        handler.close()

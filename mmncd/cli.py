@@ -1,0 +1,124 @@
+"""The command line. It only parses; PyTorch is imported once a command runs."""
+
+import argparse
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import mmncd
+from mmncd.compat import require_opencv
+from mmncd.console import exit_on_signals, plain_messages
+from mmncd.errors import UserError
+
+Commands = argparse._SubParsersAction
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """Run a command as the whole purpose of this process."""
+    exit_on_signals()
+    run(argv)
+
+
+def run(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(prog="mmncd", description="Find the new classes among unlabelled images.")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for add_command in (_add_train, _add_test):
+        add_command(commands)
+    args = parser.parse_args(argv)
+    with plain_messages(args.debug):
+        require_opencv()
+        for module in args.imports:
+            _import_users_module(module)
+        args.action(args)
+
+
+def _add_train(commands: Commands) -> None:
+    def action(args: argparse.Namespace) -> None:
+        mmncd.train(args.config, args.work_dir, **_run_arguments(args))
+
+    parser = _command(commands, "train", "train a config's stages and score the result", action)
+    _add_run_arguments(parser, overwrite="start afresh; a finished pretraining is still reused")
+    parser.add_argument(
+        "--resume", nargs="?", const="auto", choices=["auto"], help="changes nothing: runs always resume"
+    )
+
+
+def _add_test(commands: Commands) -> None:
+    def action(args: argparse.Namespace) -> None:
+        mmncd.test(args.config, args.checkpoint, args.work_dir, **_run_arguments(args))
+
+    parser = _command(commands, "test", "score a checkpoint", action)
+    _add_run_arguments(parser, overwrite="replace a metrics.json that holds other figures")
+    parser.add_argument("checkpoint", metavar="CHECKPOINT", help="a final.pth, or an epoch's checkpoint")
+
+
+def _command(
+    commands: Commands, name: str, summary: str, action: Callable[[argparse.Namespace], None]
+) -> argparse.ArgumentParser:
+    parser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+    parser.set_defaults(action=action)
+    common = parser.add_argument_group("options of every command")
+    common.add_argument(
+        "--import",
+        dest="imports",
+        action="append",
+        default=[],
+        metavar="MODULE",
+        help="first import this module or .py file, which registers components of your own",
+    )
+    common.add_argument("--debug", action="store_true", help="show the traceback of an error")
+    return parser
+
+
+def _add_run_arguments(parser: argparse.ArgumentParser, overwrite: str) -> None:
+    parser.add_argument("config", metavar="CONFIG", help="a config file, or a name such as iic/digits")
+    parser.add_argument("--work-dir", metavar="DIR", help="default: work_dirs/<method>/<config>")
+    parser.add_argument("--overwrite", action="store_true", help=overwrite)
+    _add_cfg_options(parser)
+    parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], help="default: detected")
+    parser.add_argument("--local-rank", "--local_rank", help=argparse.SUPPRESS)  # older launchers pass it
+
+
+def _add_cfg_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--cfg-options",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="KEY=VALUE",
+        help="override settings, as in data.root=photos train_cfg.max_epochs=30",
+    )
+
+
+def _run_arguments(args: argparse.Namespace) -> dict[str, Any]:
+    return {
+        "options": _parse_options(args.cfg_options),
+        "overwrite": args.overwrite,
+        "launcher": args.launcher,
+    }
+
+
+def _parse_options(pairs: list[str]) -> dict[str, Any]:
+    from mmengine.config import DictAction
+
+    parsed = argparse.Namespace(options={})
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise UserError(f"--cfg-options takes KEY=VALUE, but got {pair}. Put it after the other arguments.")
+        if key in ("data.root", "work_dir", "stages_dir", "load_from") and value != "None":
+            parsed.options[key] = value  # a path stays text, even if it holds a comma or only digits
+        else:
+            DictAction([], "options")(None, parsed, [pair])
+    return parsed.options
+
+
+def _import_users_module(name: str) -> None:
+    folder, module = (Path(name).resolve().parent, Path(name).stem) if name.endswith(".py") else (Path.cwd(), name)
+    sys.path.append(str(folder))
+    try:
+        import_module(module)
+    except ImportError as error:
+        raise UserError(f"Cannot import {name}: {error}. Give a module's name or the path of a .py file.") from error

@@ -1,0 +1,63 @@
+"""Data sets as they lie on disk, with every label. Only `splits` may call these."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from mmncd.errors import UserError
+from mmncd.files.folders import scan_classes
+from mmncd.registry import DATASETS
+
+
+class Images(NamedTuple):
+    """Images with their true classes."""
+
+    images: np.ndarray  # uint8 [image, 3, side, side] in RGB order, or the paths of files as bytes
+    truth: np.ndarray  # [image]
+
+
+class Source(NamedTuple):
+    classes: list[str]
+    train: Images
+    test: Images
+
+
+@DATASETS.register_module("Digits")
+def read_digits(root: str | None = None) -> Source:
+    """scikit-learn's 1,797 digits of 8 x 8 pixels, with every fifth held out. They need no `root`."""
+    from sklearn.datasets import load_digits
+
+    digits = load_digits()
+    images = (digits.images * 255 / 16).round().astype(np.uint8)[:, None].repeat(3, axis=1)
+    held_out = np.arange(len(images)) % 5 == 0
+    train, test = (Images(images[part], digits.target[part]) for part in (~held_out, held_out))
+    return Source([str(digit) for digit in range(10)], train, test)
+
+
+@DATASETS.register_module("ClassFolders")
+def read_class_folders(root: str, test_folder: str = "test") -> Source:
+    """`root`/train/<class>/ and `root`/`test_folder`/<class>/. Classes go by name, never by position."""
+    train_root, test_root = Path(root, "train"), Path(root, test_folder)
+    if not (train_root.is_dir() and test_root.is_dir()):
+        missing = test_root if train_root.is_dir() else train_root
+        raise UserError(
+            f"The folder {missing} does not exist. "
+            f"Set data.root to a folder that holds train/<class>/ and {test_folder}/<class>/."
+        )
+    train, test = scan_classes(train_root), scan_classes(test_root)
+    for name in test.keys() - train.keys():
+        raise UserError(f"The class {name} is in {test_root} but not in {train_root}. Add it there or remove it.")
+    classes = list(train)
+    return Source(classes, _list_files(train_root, train, classes), _list_files(test_root, test, classes))
+
+
+def _list_files(root: Path, files: dict[str, list[str]], classes: list[str]) -> Images:
+    # By file name, so that the order says nothing of the folders. One array of bytes, unlike a list of a million
+    # strings, is not copied into every worker as reference counts change.
+    entries = sorted(
+        (path.rpartition("/")[2], path, number) for number, name in enumerate(classes) for path in files.get(name, ())
+    )
+    paths = np.array([os.fsencode(f"{root}/{path}") for _, path, _ in entries])
+    return Images(paths, np.array([number for _, _, number in entries]))

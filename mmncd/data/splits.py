@@ -1,0 +1,154 @@
+"""Dividing a data set into known and novel classes. No other code sees all the labels."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from mmncd.data.decode import Skipped, decode_all, holds_paths
+from mmncd.data.sources import Images, Source
+from mmncd.errors import UserError, did_you_mean
+from mmncd.registry import DATASETS
+from mmncd.structures import UNLABELLED
+
+MAX_NOVEL_CLASSES = 10_000
+
+
+@dataclass
+class Task:
+    """The four splits of a data set. Known classes are numbered first, then the novel ones."""
+
+    known_classes: list[str]
+    novel_classes: list[str]
+    splits: dict[str, Images]  # labelled_train, unlabelled_train, known_test, novel_test
+    canvas: int  # the side of the square images that batches hold
+    skipped: Skipped
+
+    @property
+    def streams(self) -> bool:
+        return holds_paths(self.splits["labelled_train"].images)
+
+    def training_images(self, subset: str) -> tuple[np.ndarray, np.ndarray]:
+        """Copies of the "labelled", "unlabelled" or "all" training images, and the labels that training may see."""
+        labelled, unlabelled = self.splits["labelled_train"], self.splits["unlabelled_train"]
+        hidden = Images(unlabelled.images, np.full(len(unlabelled.images), UNLABELLED))
+        parts = {"labelled": [labelled], "unlabelled": [hidden], "all": [labelled, hidden]}[subset]
+        return np.concatenate([part.images for part in parts]), np.concatenate([part.truth for part in parts])
+
+    def fingerprint(self, subset: str) -> str:
+        """A digest of `training_images`, wherever the data set lies. Streamed files count by name and size."""
+        images, labels = self.training_images(subset)
+        digest = hashlib.sha256(labels.astype("<i8").tobytes())
+        if self.streams:
+            for path in map(Path, map(os.fsdecode, images)):
+                digest.update(b"%b %d" % (os.fsencode(path.name), path.stat().st_size if path.exists() else 0))
+        else:
+            digest.update(np.ascontiguousarray(images).data)
+        return digest.hexdigest()[:16]
+
+
+_tasks_in_use: WeakValueDictionary[str, Task] = WeakValueDictionary()
+
+
+def load_task(data: Mapping[str, Any]) -> Task:
+    """The task that a config's `data` describes. It is read once for as long as someone holds it."""
+    key = json.dumps(data, sort_keys=True, default=str)
+    task = _tasks_in_use[key] = _tasks_in_use.get(key) or _read_task(**data)
+    return task
+
+
+def _read_task(
+    known: int | Sequence[str] | None = None,
+    novel: Sequence[str] | None = None,
+    held_out: Sequence[str] = (),
+    limit: int | None = None,
+    canvas: int = 256,
+    resident_mb: int = 2048,
+    **source_cfg: Any,
+) -> Task:
+    if limit is not None and not (isinstance(limit, int) and limit >= 2):
+        raise UserError(f"data.limit is {limit!r}. Give a whole number of images, 2 or more.")
+    source: Source = DATASETS.build(source_cfg)
+    known_classes, novel_classes = _choose_classes(source.classes, known, novel, held_out)
+    number_of = {name: number for number, name in enumerate(known_classes + novel_classes)}
+    renumber = np.array([number_of.get(name, -1) for name in source.classes])
+    for name, count in zip(source.classes, np.bincount(source.train.truth), strict=False):
+        if count == 1 and name in number_of:
+            raise UserError(f"The class {name} has only one training image. Add more, or remove the class.")
+
+    def select(part: Images, numbers: range) -> Images:
+        truth = renumber[part.truth]
+        rows = np.flatnonzero((truth >= numbers.start) & (truth < numbers.stop))
+        # One shuffle that ignores labels and the run's seed, so that an image's position tells nothing.
+        rows = np.random.RandomState(0).permutation(rows)[:limit]
+        return Images(part.images[rows], truth[rows])
+
+    known_numbers, novel_numbers = range(len(known_classes)), range(len(known_classes), len(number_of))
+    splits = {
+        "labelled_train": select(source.train, known_numbers),
+        "unlabelled_train": select(source.train, novel_numbers),
+        "known_test": select(source.test, known_numbers),
+        "novel_test": select(source.test, novel_numbers),
+    }
+    skipped: Skipped = {}
+    if not holds_paths(source.train.images):
+        canvas = source.train.images.shape[-1]
+    elif sum(len(split.images) for split in splits.values()) * 3 * canvas**2 <= resident_mb * 2**20:
+        for name, split in splits.items():
+            images, readable = decode_all(split.images, canvas, skipped)
+            splits[name] = Images(images, split.truth[readable])
+    for name in ("labelled_train", "unlabelled_train"):
+        if len(splits[name].images) < 2:
+            raise UserError(f"The split {name} has fewer than two readable images. Check the files in data.root.")
+    return Task(known_classes, novel_classes, splits, canvas, skipped)
+
+
+def _choose_classes(
+    classes: list[str],
+    known: int | Sequence[str] | None,
+    novel: Sequence[str] | None,
+    held_out: Sequence[str],
+) -> tuple[list[str], list[str]]:
+    """Known: the first `known` classes, those named, or all not set aside. Novel: those named, or the rest."""
+    if isinstance(known, int):
+        known_classes = classes[: max(known, 0)]
+    elif known is not None:
+        known_classes = _find("data.known", known, classes)
+    elif novel is not None:
+        known_classes = [name for name in classes if name not in {*held_out, *novel}]
+    else:
+        raise UserError("data.known is not set. Give the number of known classes, or a list of their names.")
+    taken = set(known_classes)
+    rest = [name for name in classes if name not in taken]
+    novel_classes = rest if novel is None else _find("data.novel", novel, rest)
+    for kind, chosen in (("known", known_classes), ("novel", novel_classes)):
+        if len(chosen) < 2:
+            raise UserError(
+                f"Of {len(classes)} classes, {len(chosen)} would be {kind}, and discovery needs two or more of each "
+                "kind. Change data.known, or add classes."
+            )
+    if len(novel_classes) > MAX_NOVEL_CLASSES:
+        raise UserError(f"{len(novel_classes)} novel classes are over the limit of {MAX_NOVEL_CLASSES}. Use fewer.")
+    return known_classes, novel_classes
+
+
+def _find(setting: str, names: Sequence[Any], classes: list[str]) -> list[str]:
+    found = []
+    for name in [names] if isinstance(names, str) else names:
+        if isinstance(name, int):  # the command line reads a class named 001 as the number 1
+            name = next((text for text in (str(name), *classes) if text in classes and _is_number(text, name)), name)
+        if name not in classes:
+            hint = did_you_mean(str(name), classes) or f"The classes start with {', '.join(classes[:3])}."
+            raise UserError(f"{setting} names {name}, which is not a class that it can take. {hint}")
+        found.append(name)
+    return list(dict.fromkeys(found))
+
+
+def _is_number(text: str, number: int) -> bool:
+    return text.isdecimal() and int(text) == number

@@ -1,0 +1,18 @@
+"""What runs a model: the stages of a config, the training loop, its hooks and the metric."""
+
+from mmncd.engine.checkpoints import SafeCheckpointHook
+from mmncd.engine.labelling import SinkhornHook
+from mmncd.engine.loop import FastTrainLoop
+from mmncd.engine.metric import DiscoveryAccuracy
+from mmncd.engine.progress import ProgressHook, SkippedFilesHook
+from mmncd.engine.schedules import WarmupCosineLR
+
+__all__ = [
+    "DiscoveryAccuracy",
+    "FastTrainLoop",
+    "ProgressHook",
+    "SafeCheckpointHook",
+    "SinkhornHook",
+    "SkippedFilesHook",
+    "WarmupCosineLR",
+]

@@ -1,0 +1,69 @@
+"""Loading a config, with overrides that cannot miss silently."""
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+
+from mmncd.errors import UserError, did_you_mean
+from mmncd.locations import config_path, default_work_dir
+
+# What each stage sets for itself. All other keys of a config are shared by its stages.
+STAGE_KEYS = (
+    "model",
+    "train_dataloader",
+    "train_cfg",
+    "optim_wrapper",
+    "param_scheduler",
+    "custom_hooks",
+    "sync_bn",
+)
+_OPTIONAL_KEYS = ("work_dir", "load_from", "custom_imports", "model_wrapper_cfg")
+
+
+def load_config(name: str | Path, overrides: Mapping[str, Any] | None = None) -> Config:
+    """Read the config with this path or name, and apply `overrides` such as {"train_cfg.max_epochs": 2}."""
+    path = config_path(name)
+    # So that `custom_imports` finds a user's file beside the config, or in the current folder.
+    sys.path += [folder for folder in (str(path.parent.resolve()), str(Path.cwd())) if folder not in sys.path]
+    try:
+        cfg = Config.fromfile(path)
+    except Exception as error:  # a config is Python, and can fail in any way
+        raise UserError(f"The config {path} does not load: {error.__cause__ or error.__context__ or error}") from error
+    for key in ("data", "model", "stages", "train_dataloader", "train_cfg"):
+        if key not in cfg:
+            raise UserError(f"The config {path} has no {key}. Inherit from a whole one, such as iic/cifar10.py.")
+    cfg.setdefault("work_dir", str(default_work_dir(path)))
+    for block in [cfg, *(value for value in cfg.values() if _is_stage(value))]:
+        block["recipe_batch_size"] = block["train_dataloader"]["batch_size"] * cfg.recipe_processes
+    for key, value in (overrides or {}).items():
+        _check_override(cfg, key)
+        try:
+            cfg.merge_from_dict({key: value})
+        except (TypeError, KeyError, AttributeError) as error:
+            raise UserError(f"{key} cannot be set: {error}") from error
+    return cfg
+
+
+def _is_stage(value: Any) -> bool:
+    return isinstance(value, Mapping) and "train_dataloader" in value
+
+
+def _check_override(cfg: Config, key: str) -> None:
+    """Refuse a key that no config has, or a near miss. Deeper keys may be new, as the arguments of a component."""
+    level, parents = cfg.to_dict(), ""
+    for part in key.split("."):
+        if isinstance(level, list):
+            level = {str(position): value for position, value in enumerate(level)}
+        if not isinstance(level, Mapping):
+            return
+        closed = _is_stage(level)
+        valid = [*level, *(STAGE_KEYS if closed else ()), *(() if parents else _OPTIONAL_KEYS)]
+        if part not in valid:
+            names = [name for name in valid if parents != "model.losses."]
+            hint = did_you_mean(part, names, cutoff=0 if closed else 0.85)
+            if hint:
+                raise UserError(f"There is no setting {key}. {hint.replace('mean ', 'mean ' + parents, 1)}")
+        level, parents = level.get(part), f"{parents}{part}."

@@ -1,0 +1,53 @@
+"""Scoring a stored model on a config's data."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mmengine.runner import Runner
+
+from mmncd.data.splits import Task
+from mmncd.engine.processes import bare_model
+from mmncd.engine.run import build_runner, explaining_faults
+from mmncd.engine.stages import evaluation_cfg, model_cfg, runtime_cfg
+from mmncd.errors import UserError
+from mmncd.files.saved import read_saved
+from mmncd.models.stored import without_sources
+from mmncd.models.weights import load_all
+
+
+def build_tester(cfg: Mapping[str, Any], task: Task, checkpoint: Path) -> Runner:
+    """A Runner whose `test` scores `checkpoint`, which must be of the config's model and class split."""
+    saved = read_saved(checkpoint)
+    model = without_sources(model_cfg(cfg["model"], cfg, task))
+    expected = {
+        "method": (saved["model"]["type"], model["type"]),
+        "backbone": (saved["model"]["backbone"], model["backbone"]),
+        "known classes": (saved["known_classes"], task.known_classes),
+        "novel classes": (saved["novel_classes"], task.novel_classes),
+    }
+    for name, (stored, wanted) in expected.items():
+        if stored != wanted:
+            raise UserError(
+                f"{checkpoint} has the {name} {_brief(stored)}, but the config has {_brief(wanted)}. "
+                "Use the config and the --cfg-options that it was trained with."
+            )
+    with explaining_faults("val_dataloader.batch_size"):
+        runner = build_runner(
+            runtime_cfg(cfg) | evaluation_cfg(cfg, task) | {"model": model, "work_dir": cfg["work_dir"]}
+        )
+    load_all(bare_model(runner), saved["state_dict"], "config's model")
+    return runner
+
+
+def evaluate(runner: Runner) -> tuple[dict[str, float], int]:
+    """The metrics, and the head that they are of."""
+    with explaining_faults("val_dataloader.batch_size"):
+        metrics = runner.test()
+    return metrics, getattr(runner.test_evaluator.metrics[0], "head", 0)
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, list):
+        return f"{', '.join(value if len(value) <= 8 else [*value[:3], '...', value[-1]])} ({len(value)})"
+    return str(value)

@@ -1,0 +1,152 @@
+"""The training loop: fast between logs, and the same whether or not it was interrupted."""
+
+import logging
+import math
+import time
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine import dist
+from mmengine.runner import EpochBasedTrainLoop, Runner, set_random_seed
+from torch import Tensor
+
+from mmncd.engine.compiling import CompiledStep
+from mmncd.engine.graph import GraphedStep, Step
+from mmncd.engine.processes import bare_model, share_buffers
+from mmncd.errors import UserError
+from mmncd.ops.precision import has_bf16
+from mmncd.registry import LOOPS
+
+logger = logging.getLogger(__name__)
+
+
+@LOOPS.register_module()
+class FastTrainLoop(EpochBasedTrainLoop):
+    """Trains without waiting for the device, on one GPU as a compiled CUDA graph.
+
+    Hooks get `outputs` every `log_interval` steps and at the end of an epoch, as means since the time before, and
+    None otherwise. The last epoch is not validated here, since the finished model is tested.
+
+    Args:
+        compile: True, False, or "auto" for a run on GPUs that is long enough to repay it.
+        graph: Whether to capture a CUDA graph where one can be.
+    """
+
+    def __init__(
+        self,
+        runner: Runner,
+        dataloader: Any,
+        max_epochs: int,
+        val_interval: int = 50,
+        log_interval: int = 100,
+        compile: bool | str = "auto",
+        graph: bool = True,
+    ) -> None:
+        super().__init__(runner, dataloader, max_epochs, val_interval=val_interval)
+        self.log_interval, self.compile, self.graph = log_interval, compile, graph
+        self.dataloader.generator = torch.Generator()  # so that starting workers draws nothing from the global one
+        self.history: list[dict[str, float]] = []  # one entry per epoch
+        self.seconds = 0.0
+
+    def run(self) -> torch.nn.Module:
+        self.runner.call_hook("before_train")
+        self.step = self._build_step()
+        self.clock = time.perf_counter()
+        while self._epoch < self._max_epochs and not self.stop_training:
+            self.run_epoch()
+            if self.runner.val_loop and self._epoch % self.val_interval == 0 and self._epoch < self._max_epochs:
+                self.history[-1] |= self.runner.val_loop.run()
+        self.runner.call_hook("after_train")
+        return self.runner.model
+
+    def run_epoch(self) -> None:
+        # An epoch's randomness depends on nothing before it, so a resumed run repeats an unbroken one.
+        entropy = np.random.SeedSequence([self.runner.seed, self._epoch, self.runner.rank])
+        set_random_seed(int(entropy.generate_state(1)[0]))
+        model = bare_model(self.runner)
+        model.start_epoch(self._epoch, self._max_epochs)
+        self.runner.call_hook("before_train_epoch")
+        self.runner.model.train()
+        self.history.append({})
+        self.pending: list[Tensor] = []
+        for idx, data_batch in enumerate(self.dataloader):
+            self.run_iter(idx, data_batch)
+        share_buffers(model)
+        now = time.perf_counter()
+        self.seconds, self.clock = self.seconds + now - self.clock, now
+        self.runner.call_hook("after_train_epoch")
+        self._epoch += 1
+
+    def run_iter(self, idx: int, data_batch: dict[str, Any]) -> None:
+        self.runner.call_hook("before_train_iter", batch_idx=idx, data_batch=data_batch)
+        terms = self.step(data_batch)
+        self.pending.append(torch.stack([value.detach().float() for value in terms.values()]))
+        due = len(self.pending) == self.log_interval or idx + 1 == len(self.dataloader)
+        outputs = self._read_pending(list(terms)) if due else None
+        self.runner.call_hook("after_train_iter", batch_idx=idx, data_batch=data_batch, outputs=outputs)
+        self._iter += 1
+
+    def state_dict(self) -> dict[str, Any]:
+        """All that resuming needs besides the weights, taken in `after_train_epoch`."""
+        return {
+            "epoch": self._epoch + 1,
+            "optimizer": self.runner.optim_wrapper.state_dict(),
+            "param_schedulers": [scheduler.state_dict() for scheduler in self.runner.param_schedulers or ()],
+            "history": self.history,
+            "seconds": self.seconds,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._epoch, self._iter = state["epoch"], state["epoch"] * len(self.dataloader)
+        self.history, self.seconds = state["history"], state["seconds"]
+        self.runner.optim_wrapper.load_state_dict(state["optimizer"])
+        self.runner.optim_wrapper.initialize_count_status(self.runner.model, self._iter, self._max_iters)
+        for scheduler, saved in zip(self.runner.param_schedulers or (), state["param_schedulers"], strict=True):
+            scheduler.load_state_dict(saved)
+
+    def _read_pending(self, names: list[str]) -> dict[str, float]:
+        """The only place where the host waits for the device."""
+        means = torch.stack(self.pending).mean(0)
+        dist.all_reduce(means, "mean")
+        outputs = dict(zip(names, means.tolist(), strict=True))
+        if not math.isfinite(outputs["loss"]):
+            raise UserError(
+                f"The loss became {outputs['loss']} in epoch {self._epoch + 1}, so training stopped and kept the last "
+                "good checkpoint. Lower optim_wrapper.optimizer.lr, and start again with --overwrite."
+            )
+        for name, value in outputs.items():
+            self.history[-1][name] = self.history[-1].get(name, 0) + value * len(self.pending) / len(self.dataloader)
+        self.pending.clear()
+        return outputs
+
+    def _build_step(self) -> Step:
+        runner, model = self.runner, bare_model(self.runner)
+        on_gpu = next(model.parameters()).is_cuda
+        step: Step = lambda batch: runner.model.train_step(batch, runner.optim_wrapper)  # noqa: E731
+        if on_gpu and not has_bf16():
+            logger.info("Training in fp32: this card has no bf16.")
+        if self.compile is True:
+            step = CompiledStep(step, model)
+        elif self.compile == "auto" and on_gpu and model.static:
+            step = CompiledStep(step, model, steps_left=self._max_iters - self._iter)
+        if not (self.graph and on_gpu):
+            return step
+        if obstacle := self._obstacle_to_graph():
+            logger.info(f"Training without a CUDA graph: {obstacle}.")
+            return step
+        return GraphedStep(step, runner.optim_wrapper.optimizer, warmup=CompiledStep.SETTLED_AFTER + 1)
+
+    def _obstacle_to_graph(self) -> str | None:
+        wrapper = self.runner.optim_wrapper
+        if self.runner.distributed:
+            return "there are several processes"
+        if not bare_model(self.runner).static:
+            return "the method's shapes depend on the data"
+        if wrapper.clip_grad_kwargs or self.runner.cfg.get("optim_wrapper", {}).get("accumulative_counts", 1) > 1:
+            return "gradients are clipped or accumulated"
+        if not all(group.get("fused") for group in wrapper.optimizer.param_groups):
+            return "the optimiser is not a fused one"
+        if any(scheduler.param_name != "lr" for scheduler in self.runner.param_schedulers or ()):
+            return "more than the learning rate is scheduled"
+        return None

@@ -1,0 +1,82 @@
+"""Clustering accuracy, NMI and ARI under the task-aware and the task-agnostic protocol."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine.dist import all_gather_object
+from mmengine.evaluator import BaseMetric
+
+from mmncd.ops.matching import matched_hits
+from mmncd.registry import METRICS
+from mmncd.structures import EVALUATED_SPLITS, Prediction
+
+Columns = dict[str, np.ndarray]  # the last axis of each runs over images
+
+
+@METRICS.register_module()
+class DiscoveryAccuracy(BaseMetric):
+    """Scores the head that the model chose, with the mean over heads beside it. Matching is once per split.
+
+    Task-aware takes the arg-max within an image's own head; task-agnostic, over known and novel outputs together.
+    """
+
+    default_prefix = ""
+
+    def process(self, data_batch: dict[str, Any], data_samples: Sequence[Prediction]) -> None:
+        known, novel, joint, self.head = data_samples[0]
+        logits = {"known": None if known is None else known[None], "novel": novel, "joint": joint}
+        columns = {name: values.argmax(-1) for name, values in logits.items() if values is not None}
+        self.results.append(columns | {name: data_batch[name] for name in ("ids", "split", "truth")})
+
+    def evaluate(self, size: int) -> dict[str, float]:
+        # MMEngine would gather through files, and trim the sampler's padding as if each result were one image.
+        mine = {name: torch.cat([part[name] for part in self.results], -1).cpu().numpy() for name in self.results[0]}
+        self.results.clear()
+        return self.compute_metrics(all_gather_object(mine))
+
+    def compute_metrics(self, results: list[Columns]) -> dict[str, float]:
+        columns = {name: np.concatenate([part[name] for part in results], -1) for name in results[0]}
+        once = np.unique(columns["ids"], return_index=True)[1]
+        splits = {
+            split: {name: values[..., rows] for name, values in columns.items()}
+            for number, split in enumerate(EVALUATED_SPLITS)
+            if len(rows := once[columns["split"][once] == number])
+        }
+        return self._aware(splits) | (self._agnostic(splits) if "joint" in columns else {})
+
+    def _aware(self, splits: dict[str, Columns]) -> dict[str, float]:
+        from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score  # slow to import
+
+        metrics = {}
+        for name, split in splits.items():
+            key, truth = f"aware/{name}", split["truth"]
+            if name == "known_test" and "known" in split:
+                metrics |= self._accuracy(key, split["known"] == truth)
+            elif name != "known_test" and "novel" in split:
+                metrics |= self._accuracy(key, np.stack([matched_hits(head, truth) for head in split["novel"]]))
+                metrics[f"{key}/nmi"] = float(normalized_mutual_info_score(truth, split["novel"][self.head]))
+                metrics[f"{key}/ari"] = float(adjusted_rand_score(truth, split["novel"][self.head]))
+        return metrics
+
+    def _agnostic(self, splits: dict[str, Columns]) -> dict[str, float]:
+        metrics, hits = {}, []
+        if known := splits.get("known_test"):
+            hits.append(known["joint"] == known["truth"])
+            metrics |= self._accuracy("agnostic/known_test", hits[-1])
+        if novel := splits.get("novel_test"):
+            # As the authors match: a known output may stand for a novel class. The strict figure forbids that.
+            hits.append(np.stack([matched_hits(head, novel["truth"]) for head in novel["joint"]]))
+            metrics |= self._accuracy("agnostic/novel_test", hits[-1])
+            strict = np.zeros_like(hits[-1])
+            for row, head in zip(strict, novel["joint"], strict=True):
+                is_novel = head >= len(self.dataset_meta["known_classes"])
+                row[is_novel] = matched_hits(head[is_novel], novel["truth"][is_novel])
+            metrics |= self._accuracy("agnostic/novel_test", strict, "strict_acc")
+        return metrics | (self._accuracy("agnostic/all_test", np.concatenate(hits, axis=1)) if hits else {})
+
+    def _accuracy(self, key: str, hits: np.ndarray, name: str = "acc") -> dict[str, float]:
+        """From `hits` [head, image]. A single row, as of the known head, serves all heads."""
+        chosen = hits[self.head if len(hits) > 1 else 0]
+        return {f"{key}/{name}": 100 * float(chosen.mean()), f"{key}/mean_{name}": 100 * float(hits.mean())}

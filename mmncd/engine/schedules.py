@@ -1,0 +1,29 @@
+"""Learning-rate schedules that fit themselves to `train_cfg.max_epochs`, which the Runner passes as `end`."""
+
+import math
+from typing import Any
+
+from mmengine.optim import _ParamScheduler
+
+from mmncd.registry import PARAM_SCHEDULERS
+
+
+@PARAM_SCHEDULERS.register_module()
+class WarmupCosineLR(_ParamScheduler):
+    """From `floor` up a line to the optimiser's rate, then down a cosine to `floor`, changing once per epoch.
+
+    The warm-up takes `warmup` epochs, but at most a tenth of the run.
+    """
+
+    def __init__(self, optimizer: Any, warmup: int = 10, floor: float = 0.001, **kwargs: Any) -> None:
+        self.warmup, self.floor = warmup, floor
+        super().__init__(optimizer, "lr", **kwargs)
+
+    def _get_value(self) -> list[float]:
+        epoch, epochs = self.last_step, self.end - self.begin
+        warmup = min(self.warmup, epochs // 10)
+        if epoch < warmup:
+            height = epoch / max(warmup - 1, 1)
+        else:
+            height = (1 + math.cos(math.pi * (epoch - warmup) / (epochs - warmup))) / 2
+        return [min(self.floor, peak) * (1 - height) + peak * height for peak in self.base_values]

@@ -1,0 +1,168 @@
+"""Expanding a config into one plain Runner config per stage.
+
+The file describes the last stage. Earlier ones are blocks in it, listed in order under `stages`.
+"""
+
+import hashlib
+import json
+import logging
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.config import Config
+from mmengine.dist import get_world_size
+
+from mmncd.data.splits import Task, load_task
+from mmncd.engine.config import STAGE_KEYS
+from mmncd.engine.settings import WORKER_KEYS, describe_settings
+from mmncd.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+LAST_STAGE = "discovery"
+_SHARED_KEYS = (
+    *("default_scope", "default_hooks", "env_cfg", "launcher", "log_level"),
+    *("model_wrapper_cfg", "randomness", "visualizer"),
+)
+_VIEW_KEYS = ("size", "centre", "mean", "std", "views")  # the part of `data` that goes to the preprocessor
+
+
+@dataclass
+class Stage:
+    name: str
+    cfg: dict[str, Any]  # for MMEngine's Runner
+    settings: dict[str, Any]  # all that affects the result, earlier stages included, by dotted key
+    previous: "Stage | None"
+
+    @property
+    def work_dir(self) -> Path:
+        return Path(self.cfg["work_dir"])
+
+    def key(self, setting: str) -> str:
+        """How an override names this stage's `setting`."""
+        return _key(self.name, setting)
+
+
+def _key(stage: str, setting: str) -> str:
+    return setting if stage == LAST_STAGE else f"{stage}.{setting}"
+
+
+def task_of(cfg: Mapping[str, Any]) -> Task:
+    return load_task(_source_of(cfg))
+
+
+def _source_of(cfg: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in cfg["data"].items() if key not in _VIEW_KEYS}
+
+
+def expand(config: Config, task: Task) -> Stage:
+    """The last stage, which leads back to the earlier ones. Weights in `load_from` take the place of those."""
+    cfg = config.to_dict()
+    if not isinstance(cfg["randomness"]["seed"], int) or cfg["randomness"]["seed"] < 0:
+        raise UserError("A run can only be resumed if it has a seed. Set randomness.seed to a whole number from 0.")
+    stage = None
+    for name in [] if cfg.get("load_from") else cfg["stages"]:
+        if name not in cfg:
+            raise UserError(f"stages lists {name}, but the config has no such block. Add it, or remove the name.")
+        stage = _expand_stage(name, cfg[name], cfg, task, stage)
+    return _expand_stage(LAST_STAGE, cfg, cfg, task, stage)
+
+
+def evaluation_cfg(cfg: Mapping[str, Any], task: Task, mode: str = "test") -> dict[str, Any]:
+    """The Runner's three keys for `mode`, "val" or "test"."""
+    sampler = {"type": "DefaultSampler", "shuffle": False}
+    loader = {"dataset": {"type": "EvaluationImages"}, "sampler": sampler, **cfg["val_dataloader"]}
+    return {
+        f"{mode}_dataloader": _loader(loader, cfg, task),
+        f"{mode}_cfg": {},
+        f"{mode}_evaluator": cfg["val_evaluator"],
+    }
+
+
+def runtime_cfg(cfg: Mapping[str, Any]) -> dict[str, Any]:
+    """What all stages share."""
+    runtime = deepcopy({key: cfg[key] for key in _SHARED_KEYS if key in cfg})
+    on_cpu = {} if torch.cuda.is_available() else {"device_ids": None}
+    runtime["model_wrapper_cfg"] = {
+        "broadcast_buffers": False,
+        **on_cpu,
+        **runtime.get("model_wrapper_cfg", {}),
+    }
+    return runtime
+
+
+def model_cfg(model: Mapping[str, Any], cfg: Mapping[str, Any], task: Task) -> dict[str, Any]:
+    """A stage's `model` with the shared backbone, the class counts, and the views that it names in `data.views`."""
+    model, data = deepcopy(dict(model)), cfg["data"]
+    for name in set(model["views"]) - set(data["views"]):
+        raise UserError(f"The model asks for the view {name}. Define it in data.views, or remove it from model.views.")
+    preprocessor = {key: data[key] for key in _VIEW_KEYS if key in data}
+    preprocessor["views"] = {name: data["views"][name] for name in model.pop("views") if data["views"][name]}
+    return model | {
+        "backbone": cfg["model"]["backbone"],
+        "num_known": len(task.known_classes),
+        "num_novel": len(task.novel_classes),
+        "data_preprocessor": {"type": "MultiView", "canvas": task.canvas, **preprocessor},
+    }
+
+
+def _expand_stage(name: str, block: dict[str, Any], cfg: dict[str, Any], task: Task, previous: Stage | None) -> Stage:
+    own = deepcopy({key: block[key] for key in STAGE_KEYS if block.get(key)})
+    own["model"] = model_cfg(block["model"], cfg, task)
+    own["train_dataloader"] = _training_loader(name, block, cfg, task)
+    own["train_cfg"] = {"type": "FastTrainLoop", **block["train_cfg"]}
+    _require_count(_key(name, "train_cfg.max_epochs"), own["train_cfg"]["max_epochs"], least=1)
+    settings = describe_settings(own, cfg, task)
+    if previous:
+        settings |= {f"{previous.name}.{key}": value for key, value in previous.settings.items()}
+    own["model"]["start_from"] = str(previous.work_dir / "final.pth") if previous else cfg.get("load_from")
+
+    # The rest depends on the machine and the place, not on the recipe.
+    if not torch.cuda.is_available():
+        own.pop("sync_bn", None)
+    elif own["optim_wrapper"]["optimizer"]["type"] in ("SGD", "Adam", "AdamW"):
+        own["optim_wrapper"]["optimizer"].setdefault("fused", True)
+    if name == LAST_STAGE:
+        own |= evaluation_cfg(cfg, task, "val") | {"work_dir": cfg["work_dir"]}
+    else:
+        digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:12]
+        own["work_dir"] = str(Path(cfg["stages_dir"], f"{name}-{digest}"))
+    own["meta"] = {"known_classes": task.known_classes, "novel_classes": task.novel_classes}
+    return Stage(name, runtime_cfg(cfg) | own, settings, previous)
+
+
+def _loader(loader: Mapping[str, Any], cfg: Mapping[str, Any], task: Task) -> dict[str, Any]:
+    loader = {**deepcopy(loader), "collate_fn": {"type": "mmncd.keep_batch"}}
+    loader["dataset"]["data"] = _source_of(cfg)
+    if task.streams:
+        return {"num_workers": 4, "pin_memory": torch.cuda.is_available(), **loader}
+    return {key: value for key, value in loader.items() if key not in WORKER_KEYS}
+
+
+def _training_loader(name: str, block: dict[str, Any], cfg: dict[str, Any], task: Task) -> dict[str, Any]:
+    loader = _loader({"sampler": {"type": "DefaultSampler"}, **block["train_dataloader"], "drop_last": True}, cfg, task)
+    loader["dataset"].setdefault("type", "TrainingImages")
+    setting, processes = _key(name, "train_dataloader.batch_size"), get_world_size()
+    _require_count(setting, loader["batch_size"], least=2)
+    total, recipe = loader["batch_size"] * processes, block["recipe_batch_size"]
+    if processes != cfg["recipe_processes"] and total != recipe:
+        logger.warning(
+            f"{processes} process(es) make a batch of {total}, where the recipe has {recipe}. "
+            f"To restore it, add --cfg-options {setting}={recipe // processes}"
+        )
+    available = len(task.training_images(loader["dataset"]["subset"])[1])
+    if total > available:
+        loader["batch_size"] = max(available // processes, 1)
+        logger.warning(f"There are only {available} images for {name}, so {setting} is {loader['batch_size']}.")
+    if loader["sampler"]["type"] == "MixedBatchSampler":
+        loader["sampler"]["batch_size"] = loader["batch_size"]
+    return loader
+
+
+def _require_count(setting: str, value: Any, least: int) -> None:
+    if not isinstance(value, int) or value < least:
+        raise UserError(f"{setting} is {value!r}. Give a whole number, {least} or more.")

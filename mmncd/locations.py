@@ -1,0 +1,23 @@
+"""Where configs are found, and where their runs go."""
+
+from pathlib import Path
+
+from mmncd.errors import UserError, did_you_mean
+
+
+def config_path(name: str | Path) -> Path:
+    """The file of a config, given its path or the name of a shipped one, such as `iic/digits`."""
+    if Path(name).is_file():
+        return Path(name)
+    package = Path(__file__).parent
+    root = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"  # installed or not
+    shipped = {f"{path.parent.name}/{path.stem}": path for path in root.glob("[!_]*/*.py")}
+    short_name = Path(name).as_posix().removeprefix("configs/").removesuffix(".py")
+    if short_name not in shipped:
+        hint = did_you_mean(short_name, shipped) or "Give a path, or a name such as iic/digits."
+        raise UserError(f"There is no config {name}. {hint}")
+    return shipped[short_name]
+
+
+def default_work_dir(config: Path) -> Path:
+    return Path("work_dirs", config.resolve().parent.name, config.stem)
