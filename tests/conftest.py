@@ -1,0 +1,17 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+# Tests run side by side, and threads that fight for a core are very slow. This precedes the import of torch.
+os.environ["OMP_NUM_THREADS"] = "1"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+pytest.register_assert_rewrite("helpers")
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder_of_its_own(tmp_path_factory, monkeypatch):
+    """Default work directories and shared stages go under the current folder."""
+    monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
