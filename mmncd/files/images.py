@@ -99,9 +99,7 @@ def _read_header(file: BinaryIO) -> ImageFile.ImageFile:
     decoder, _ = Image.OPEN[name]
     image = decoder(file, "")
     if image.width * image.height > MAX_PIXELS:
-        raise ValueError(
-            f"{image.width} x {image.height} pixels is over the limit of {MAX_PIXELS // 10**6} megapixels"
-        )
+        raise ValueError(f"{image.width} x {image.height} pixels is over the limit of {MAX_PIXELS // 10**6} megapixels")
     return image
 
 

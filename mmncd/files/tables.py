@@ -125,9 +125,7 @@ def _read_text(path: Path) -> str:
     try:
         return data.decode()
     except UnicodeDecodeError:
-        message = (
-            f"{path} is not UTF-8, so it is read as Windows-1252. If names look wrong, save it as UTF-8."
-        )
+        message = f"{path} is not UTF-8, so it is read as Windows-1252. If names look wrong, save it as UTF-8."
         warnings.warn(message, stacklevel=2)
         return data.decode("cp1252", "replace")
 

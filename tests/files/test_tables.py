@@ -8,9 +8,7 @@ from hypothesis import strategies as st
 from mmncd.errors import UserError
 from mmncd.files.tables import read_labels, read_names, read_table, write_table
 
-cells = st.text(
-    st.characters(codec="utf-8", min_codepoint=1) | st.sampled_from("'\"=+-@ ,;\t\r\n\\"), max_size=6
-)
+cells = st.text(st.characters(codec="utf-8", min_codepoint=1) | st.sampled_from("'\"=+-@ ,;\t\r\n\\"), max_size=6)
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=200)

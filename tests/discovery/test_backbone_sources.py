@@ -1,0 +1,106 @@
+import json
+import os
+import sys
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import run
+from piles import write_dinov2
+from safetensors.torch import load_file, save_file
+
+from mmncd.discovery.backbones import load_encoder
+from mmncd.errors import UserError
+from mmncd.models.backbones import build_backbone
+
+CONFIG = """
+model = dict(backbone=dict(type='ResNet_CIFAR', depth=18, base_channels=4, stem_channels=4))
+data_preprocessor = dict(mean=[51, 51, 51], std=[102, 102, 102])
+test_dataloader = dict(dataset=dict(pipeline=[
+    dict(type='ResizeEdge', scale=20), dict(type='CenterCrop', crop_size=16), dict(type='PackInputs')]))
+"""
+
+
+def squares(side):
+    return torch.randint(256, (2, 3, side, side), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+
+
+@pytest.fixture
+def server():
+    """Serves the current folder."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=Path.cwd())) as http:
+        threading.Thread(target=http.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{http.server_port}"
+        http.shutdown()
+
+
+def test_the_fingerprint_follows_the_weights_and_not_their_place():
+    a, b, c = (load_encoder(write_dinov2(name, seed)).fingerprint() for name, seed in dict(a=0, b=0, c=1).items())
+    assert a == b != c
+
+
+def test_a_missing_weight_is_never_left_random():
+    weights = load_file(write_dinov2("tiny") + "/model.safetensors")
+    del weights["encoder.layer.0.layer_scale1.lambda1"]
+    save_file(weights, "tiny/other.safetensors")
+    Path("tiny/other.safetensors").replace("tiny/model.safetensors")
+    with pytest.raises(UserError, match=r"lack layers\.0\.attn\.gamma1"):
+        load_encoder("tiny")
+
+
+def test_an_mmpretrain_model_from_a_folder_or_by_name(server, monkeypatch):
+    from mmpretrain.apis import ModelHub
+
+    resnet = build_backbone(dict(type="ResNet_CIFAR", depth=18, base_channels=4, stem_channels=4))
+    resnet.eval()
+    Path("mine").mkdir()
+    Path("mine/resnet.py").write_text(CONFIG)
+    state = {f"backbone.{name}": value for name, value in resnet.state_dict().items()}
+    torch.save({"state_dict": state | {"head.fc.bias": torch.zeros(3)}}, "mine/epoch_9.pth")
+    Path("index.yml").write_text(
+        f"Models:\n- Name: my_resnet\n  Config: mine/resnet.py\n  Weights: {server}/mine/epoch_9.pth\n"
+    )
+    ModelHub.register_model_index(Path("index.yml").resolve())
+    monkeypatch.setenv("TORCH_HOME", str(Path.cwd()))
+    expected = resnet((squares(20)[..., 2:18, 2:18] - 51.0) / 102)[-1].mean((2, 3))
+    for name in ("mine", "my_resnet"):
+        torch.testing.assert_close(load_encoder(name)(squares(20)), expected)
+
+
+def test_a_timm_model_from_a_folder():
+    timm = pytest.importorskip("timm")
+    model = timm.create_model("test_resnet").eval()
+    Path("mine").mkdir()
+    save_file(model.state_dict(), "mine/model.safetensors")
+    inputs = dict(input_size=[3, 32, 32], mean=[0.5] * 3, std=[0.5] * 3, classifier="fc")
+    Path("mine/config.json").write_text(json.dumps(dict(architecture="test_resnet", pretrained_cfg=inputs)))
+    expected = model.forward_features(squares(32) / 127.5 - 1).mean((2, 3))
+    torch.testing.assert_close(load_encoder("mine")(squares(32)), expected)
+
+
+def test_wrong_backbones_are_explained():
+    Path("empty").mkdir()
+    Path("bert").mkdir()
+    Path("bert/config.json").write_text('{"model_type": "bert"}')
+    Path("bert/model.safetensors").touch()
+    causes = {
+        "resnet-nonsense": "no backbone resnet-nonsense",
+        "./gone": "no backbone ./gone",
+        "empty": "not a folder of weights",
+        "bert": "type bert is not supported",
+        "bert/config.json": "is a file",
+    }
+    for name, cause in causes.items():
+        with pytest.raises(UserError, match=cause):
+            load_encoder(name)
+
+
+def test_without_the_hub_the_message_offers_a_folder(server):
+    script = "from mmncd.discovery.backbones import load_encoder; load_encoder('facebook/dinov2-small')"
+    hub = dict(HF_ENDPOINT=server, HF_HUB_OFFLINE="1", HF_HUB_CACHE=str(Path.cwd()))
+    last_line = run([sys.executable, "-c", script], env=os.environ | hub).stderr.splitlines()[-1]
+    assert "UserError: Cannot download facebook/dinov2-small" in last_line
+    assert "give that as --backbone" in last_line

@@ -1,0 +1,67 @@
+"""A tiny backbone and tiny piles of images, shared by the tests of discover and predict."""
+
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from safetensors.torch import save_file
+
+KNOWN = {"001": (220, 30, 30), "NA": (30, 220, 30), "=<b>é, 猫": (30, 30, 220), "grey": (128, 128, 128)}
+NOVEL = {"yellow": (220, 220, 30), "cyan": (30, 220, 220), "pink": (220, 30, 220)}
+
+
+def write_images(folder, colour, count, seed=0):
+    """Noisy patches of one colour."""
+    random = np.random.default_rng([seed, *colour])
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for number in range(count):
+        pixels = np.array(colour) + random.integers(-4, 5, 3) + random.integers(-20, 21, (16, 18, 3))
+        Image.fromarray(pixels.astype(np.uint8)).save(Path(folder, f"{number}.png"))
+
+
+def write_inputs(root, count=8):
+    """known/, and a pile/ whose folders tell the truth: three new classes of falling size, and one known."""
+    for name, colour in KNOWN.items():
+        write_images(Path(root, "known", name), colour, count)
+    for extra, (name, colour) in zip((4, 2, 0), NOVEL.items(), strict=True):
+        write_images(Path(root, "pile", name), colour, count + extra)
+    write_images(Path(root, "pile/deep/er/001"), KNOWN["001"], count // 2, seed=1)
+
+
+def write_dinov2(folder, seed=0):
+    """A DINOv2 of one layer and 8 channels with random weights, in the files and names of the Hugging Face hub."""
+    layer = "encoder.layer.0."
+    shapes = {
+        "embeddings.cls_token": (1, 1, 8),
+        "embeddings.mask_token": (1, 8),
+        "embeddings.position_embeddings": (1, 5, 8),
+        "embeddings.patch_embeddings.projection.weight": (8, 3, 7, 7),
+        "embeddings.patch_embeddings.projection.bias": (8,),
+        f"{layer}layer_scale1.lambda1": (8,),
+        f"{layer}layer_scale2.lambda1": (8,),
+    }
+    attention = [f"attention.attention.{part}" for part in ("query", "key", "value")]
+    for linear in [*attention, "attention.output.dense", "mlp.fc1", "mlp.fc2"]:
+        shapes |= {f"{layer}{linear}.weight": (8, 8), f"{layer}{linear}.bias": (8,)}
+    generator = torch.Generator().manual_seed(seed)
+    weights = {name: 0.3 * torch.randn(shape, generator=generator) for name, shape in shapes.items()}
+    for norm in (f"{layer}norm1", f"{layer}norm2", "layernorm"):
+        weights |= {f"{norm}.weight": torch.ones(8), f"{norm}.bias": torch.zeros(8)}
+    config = dict(model_type="dinov2", hidden_size=8, num_hidden_layers=1, num_attention_heads=2, mlp_ratio=1)
+    Path(folder).mkdir(parents=True)
+    Path(folder, "config.json").write_text(json.dumps(config | dict(image_size=14, patch_size=7)))
+    save_file(weights, Path(folder, "model.safetensors"))
+    return str(folder)
+
+
+def rows(path):
+    with Path(path).open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def snapshot(*folders):
+    """Every file's content, to show that none has changed."""
+    return {path: path.read_bytes() for folder in folders for path in Path(folder).rglob("*") if path.is_file()}
