@@ -1,4 +1,4 @@
-"""Batches with a fixed share of unlabelled images."""
+"""Batches with a fixed share of unlabelled images, or of each class."""
 
 from collections.abc import Iterator
 
@@ -44,3 +44,31 @@ class MixedBatchSampler(Sampler[int]):
         needed = self.num_batches * self.world_size * count
         order = torch.cat([torch.randperm(len(rows), generator=generator) for _ in range(0, needed, len(rows))])
         return rows[order[:needed]].view(self.num_batches, self.world_size, count)[:, self.rank]
+
+
+@DATA_SAMPLERS.register_module()
+class ClassBalancedSampler(Sampler[int]):
+    """Every `batch_size` indices are spread evenly over `num_classes` random classes, so that many pairs share one.
+
+    Images are drawn with replacement, and an epoch has as many as the data set.
+    """
+
+    def __init__(self, dataset: BatchedImages, batch_size: int, seed: int, num_classes: int = 20) -> None:
+        labels = dataset.columns["labels"].cpu()
+        self.by_class, self.sizes = labels.argsort(stable=True), labels.unique(return_counts=True)[1]
+        self.slots = torch.arange(batch_size) % min(num_classes, len(self.sizes))
+        self.rank, self.world_size = get_dist_info()
+        self.num_batches = max(len(labels) // (batch_size * self.world_size), 1)
+        self.seed, self.epoch = seed, 0
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+    def __len__(self) -> int:
+        return self.num_batches * len(self.slots)
+
+    def __iter__(self) -> Iterator[int]:
+        generator = torch.Generator().manual_seed((self.seed + self.epoch) * self.world_size + self.rank)
+        classes = torch.rand(self.num_batches, len(self.sizes), generator=generator).argsort(1)[:, self.slots]
+        within = torch.randint(2**62, classes.shape, generator=generator) % self.sizes[classes]
+        return iter(self.by_class[(self.sizes.cumsum(0) - self.sizes)[classes] + within].flatten().tolist())

@@ -5,14 +5,17 @@ from mmncd.engine.labelling import SinkhornHook
 from mmncd.engine.loop import FastTrainLoop
 from mmncd.engine.metric import DiscoveryAccuracy
 from mmncd.engine.progress import ProgressHook, SkippedFilesHook
-from mmncd.engine.schedules import WarmupCosineLR
+from mmncd.engine.refresh import RefreshHook
+from mmncd.engine.schedules import StepDecayLR, WarmupCosineLR
 
 __all__ = [
     "DiscoveryAccuracy",
     "FastTrainLoop",
     "ProgressHook",
+    "RefreshHook",
     "SafeCheckpointHook",
     "SinkhornHook",
     "SkippedFilesHook",
+    "StepDecayLR",
     "WarmupCosineLR",
 ]

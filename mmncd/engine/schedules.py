@@ -1,6 +1,7 @@
 """Learning-rate schedules that fit themselves to `train_cfg.max_epochs`, which the Runner passes as `end`."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from mmengine.optim import _ParamScheduler
@@ -27,3 +28,16 @@ class WarmupCosineLR(_ParamScheduler):
         else:
             height = (1 + math.cos(math.pi * (epoch - warmup) / (epochs - warmup))) / 2
         return [min(self.floor, peak) * (1 - height) + peak * height for peak in self.base_values]
+
+
+@PARAM_SCHEDULERS.register_module()
+class StepDecayLR(_ParamScheduler):
+    """Multiplies the rate by `factor` at each of `shares` of the run, rounded to an epoch but never the first."""
+
+    def __init__(self, optimizer: Any, shares: Sequence[float], factor: float = 0.1, **kwargs: Any) -> None:
+        self.shares, self.factor = list(shares), factor
+        super().__init__(optimizer, "lr", **kwargs)
+
+    def _get_value(self) -> list[float]:
+        passed = sum(self.last_step >= max(round(share * (self.end - self.begin)), 1) for share in self.shares)
+        return [peak * self.factor**passed for peak in self.base_values]

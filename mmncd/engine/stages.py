@@ -158,7 +158,7 @@ def _training_loader(name: str, block: dict[str, Any], cfg: dict[str, Any], task
     if total > available:
         loader["batch_size"] = max(available // processes, 1)
         logger.warning(f"There are only {available} images for {name}, so {setting} is {loader['batch_size']}.")
-    if loader["sampler"]["type"] == "MixedBatchSampler":
+    if loader["sampler"]["type"] in ("MixedBatchSampler", "ClassBalancedSampler"):
         loader["sampler"]["batch_size"] = loader["batch_size"]
     return loader
 

@@ -12,12 +12,15 @@ from mmncd.structures import Batch, Prediction
 
 @MODELS.register_module()
 class Supervised(NCDModel):
-    """Cross-entropy of a cosine head over the known classes, averaged over the views."""
+    """Cross-entropy of a cosine head, or of a `linear` one, over the known classes, averaged over the views."""
 
-    def __init__(self, temperature: float = 0.1, **kwargs: Any) -> None:
+    takes_plug_ins = False
+
+    def __init__(self, temperature: float = 0.1, linear: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.temperature = temperature
-        self.head = nn.ModuleDict({"known": CosineLayer(self.num_known, self.width)})
+        known = nn.Linear(self.width, self.num_known) if linear else CosineLayer(self.num_known, self.width)
+        self.head = nn.ModuleDict({"known": known})
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         logits = self.head.known(self.encode(batch.views)) / self.temperature

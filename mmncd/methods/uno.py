@@ -34,25 +34,31 @@ class UNO(NCDModel):
 
     def objective(self, scores: Scores, over: Scores | None, labels: Tensor, num_large: int) -> dict[str, Tensor]:
         """½·(L_cluster + L_over), or L_cluster alone without over-clustering heads, plus the plug-in terms."""
-        per_head = self.swapped_loss(scores, self.targets(scores, labels, num_large))
+        per_head = self.swapped_loss(scores.joint(), self.targets(scores, labels, num_large))
         self.head_losses += per_head.detach()
         terms = {"loss_cluster": per_head.mean()}
         if over is not None:
-            terms["loss_over"] = self.swapped_loss(over, self.targets(over, labels, num_large)).mean()
+            terms["loss_over"] = self.swapped_loss(over.joint(), self.targets(over, labels, num_large)).mean()
         terms = {name: value / len(terms) for name, value in terms.items()}
         return terms | self.plug_in_losses(scores.divided(self.temperature), labels)
 
     def targets(self, scores: Scores, labels: Tensor, num_large: int) -> Tensor:
-        """[head, large view, batch, class]: [one-hot, 0] if labelled, [0, the labeller's answer] if not."""
+        """The large views' targets: [head, large view, batch, class]."""
+        return self.joint_targets(self.pseudo_labels(scores.novel[:, :num_large], labels == UNLABELLED), labels)
+
+    def pseudo_labels(self, cosines: Tensor, unlabelled: Tensor) -> Tensor:
+        """The labeller's answer for the unlabelled images, and zeros for the rest."""
         if self.labeller is None:
             raise UserError("Nothing labels the unlabelled images. Add dict(type='SinkhornHook') to custom_hooks.")
-        unlabelled = labels == UNLABELLED
-        novel = self.labeller(scores.novel[:, :num_large].detach(), unlabelled) * unlabelled[:, None]
-        return Scores(one_hot(labels, self.num_known).to(novel.dtype).expand(num_large, -1, -1), novel).joint()
+        return self.labeller(cosines.detach(), unlabelled) * unlabelled[:, None]
 
-    def swapped_loss(self, scores: Scores, targets: Tensor) -> Tensor:
+    def joint_targets(self, novel: Tensor, labels: Tensor) -> Tensor:
+        """[one-hot, 0] for a labelled image, and [0, its row of `novel`] for an unlabelled one."""
+        return Scores(one_hot(labels, self.num_known).to(novel.dtype).expand(novel.shape[1], -1, -1), novel).joint()
+
+    def swapped_loss(self, cosines: Tensor, targets: Tensor) -> Tensor:
         """[head]: the cross-entropy of view v against large view w's targets, averaged over images and v ≠ w."""
-        log_p = (scores.joint() / self.temperature).log_softmax(-1)
+        log_p = (cosines / self.temperature).log_softmax(-1)
         num_views, num_large = log_p.shape[1], targets.shape[1]
         other_views = (log_p.sum(1, keepdim=True) - log_p[:, :num_large]) / (num_views - 1)
         return -(targets * other_views).sum(-1).mean((1, 2))

@@ -2,7 +2,8 @@
 
 from mmncd.models.backbones import SmallConvNet
 from mmncd.models.base import NCDModel
-from mmncd.models.heads import CosineLayer, DualHead
+from mmncd.models.frozen import LayerPooling, Projected
+from mmncd.models.heads import CosineLayer, DualHead, LinearHeads
 from mmncd.models.losses import InterClassSKLD, IntraClassMSE, IntraClassSKLD
 
 __all__ = [
@@ -11,6 +12,9 @@ __all__ = [
     "InterClassSKLD",
     "IntraClassMSE",
     "IntraClassSKLD",
+    "LayerPooling",
+    "LinearHeads",
     "NCDModel",
+    "Projected",
     "SmallConvNet",
 ]

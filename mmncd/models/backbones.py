@@ -41,11 +41,16 @@ def build_backbone(cfg: Mapping[str, Any]) -> nn.Module:
         ) from error
 
 
-def extract_features(backbone: nn.Module, images: Tensor) -> Tensor:
-    """The backbone's last output, averaged over positions or tokens if it has any: [image, width]."""
+def last_output(backbone: nn.Module, images: Tensor) -> Tensor:
     output = backbone(images)
     while isinstance(output, tuple | list):
         output = output[-1]
+    return output
+
+
+def extract_features(backbone: nn.Module, images: Tensor) -> Tensor:
+    """The backbone's last output, averaged over positions or tokens if it has any: [image, width]."""
+    output = last_output(backbone, images)
     if output.ndim == 2:
         return output
     channels_last = getattr(getattr(backbone, "timm_model", None), "output_fmt", None) == "NHWC"

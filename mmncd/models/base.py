@@ -7,7 +7,9 @@ import torch
 from mmengine.model import BaseModel
 from torch import Tensor, nn
 
+from mmncd.errors import UserError
 from mmncd.models.backbones import build_backbone, extract_features, measure_width
+from mmncd.models.freezing import freeze_before_last_stage
 from mmncd.models.weights import Weights, load_all, load_pretrained_backbone, read_weights, under
 from mmncd.ops.precision import autocast, widen
 from mmncd.registry import MODELS
@@ -22,11 +24,13 @@ class NCDModel(BaseModel):
     Args:
         backbone: The config of any MMPreTrain backbone.
         losses: Plug-in terms by name, each a module from (logits, labels) to a scalar. None leaves one out.
+        last_stage_only: Whether to freeze the backbone up to its last stage.
         start_from: The weights of the stage before.
     """
 
     # A static method has fixed shapes and never reads a tensor on the host, so its step can be one CUDA graph.
     static = True
+    takes_plug_ins = True  # the terms under `losses` need a known and a novel head
     epoch: Tensor
     progress: Tensor
 
@@ -37,6 +41,7 @@ class NCDModel(BaseModel):
         num_novel: int,
         data_preprocessor: dict[str, Any],
         losses: Mapping[str, dict[str, Any] | None] | None = None,
+        last_stage_only: bool = False,
         start_from: str | None = None,
     ) -> None:
         super().__init__(MODELS.build(data_preprocessor))
@@ -46,10 +51,14 @@ class NCDModel(BaseModel):
         self.pretrained = backbone.pop("init_cfg") if pretrained else None
         self.backbone = build_backbone(backbone)
         self.width = measure_width(self.backbone, self.data_preprocessor.input_shapes)
+        if last_stage_only:
+            freeze_before_last_stage(self.backbone, self.data_preprocessor.input_shapes["data.size"])
         for weight in self.backbone.parameters():
             if weight.ndim == 4:
                 weight.data = weight.data.contiguous(memory_format=torch.channels_last)
         self.losses = nn.ModuleDict({name: MODELS.build(cfg) for name, cfg in (losses or {}).items() if cfg})
+        if self.losses and not self.takes_plug_ins:
+            raise UserError(f"{type(self).__name__} does not train a known and a novel head. Remove model.losses.")
         self.register_buffer("epoch", torch.zeros(()), persistent=False)
         self.register_buffer("progress", torch.zeros(()), persistent=False)
 

@@ -1,4 +1,4 @@
-"""Cosine classifiers for the known classes and for the novel ones."""
+"""Classifiers for the known classes and for the novel ones."""
 
 from collections.abc import Sequence
 
@@ -52,7 +52,13 @@ class ClusterHeads(nn.Module):
         self.prototypes = CosineLayer(num_heads, num_clusters, projector[-1] if projector else width)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.prototypes(self.projectors(features.flatten(0, 1))).unflatten(1, features.shape[:2])
+        return self.embed(features)[1]
+
+    def embed(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """The projections [head, view, batch, out] and their cosines."""
+        projections = self.projectors(features.flatten(0, 1))
+        cosines, shape = self.prototypes(projections), features.shape[:2]
+        return projections.expand(len(cosines), -1, -1).unflatten(1, shape), cosines.unflatten(1, shape)
 
 
 @MODELS.register_module()
@@ -74,7 +80,7 @@ class DualHead(nn.Module):
         projector: Sequence[int] | None = (2048, 256),
     ) -> None:
         super().__init__()
-        self.num_heads = num_heads
+        self.num_heads, self.projector = num_heads, projector
         self.max_clusters = num_novel * max(overcluster, 1)
         self.known = CosineLayer(num_known, width)
         self.novel = ClusterHeads(num_heads, width, num_novel, projector)
@@ -85,3 +91,14 @@ class DualHead(nn.Module):
         known = self.known(features)
         over = Scores(known, self.over(features)) if self.over and self.training else None
         return Scores(known, self.novel(features)), over
+
+
+class LinearHeads(nn.Module):
+    """A linear known head and one linear novel head. They give logits."""
+
+    def __init__(self, width: int, num_known: int, num_novel: int) -> None:
+        super().__init__()
+        self.known, self.novel = nn.Linear(width, num_known), nn.Linear(width, num_novel)
+
+    def forward(self, features: Tensor) -> Scores:
+        return Scores(self.known(features), self.novel(features)[None])

@@ -1,4 +1,4 @@
-_base_ = "../stages/pretrain.py"
+_base_ = ["../stages/pretrain.py", "../stages/rotation.py", "../stages/supervised.py", "../stages/similarity.py"]
 
 benchmark = "CIFAR10"
 data = dict(
@@ -27,5 +27,15 @@ data = dict(
                 dict(type="Equalize", prob=0.2),
             ],
         ),
+        uno1=dict(
+            crop=dict(type="RandomCrop", area=(0.8, 1), shift=4, shift_prob=0.5),
+            colour=[
+                dict(type="ColorJitter", prob=0.5, strengths=(0.3, 0.3, 0.15, 0.1)),
+                dict(type="Grayscale", prob=0.1),
+            ],
+        ),
+        weak=dict(crop=dict(type="RandomCrop", shift=4, shift_prob=1)),
+        single=dict(crop=dict(type="RandomCrop", shift=4, shift_prob=1), count=1),
+        reflect=dict(crop=dict(type="RandomCrop", shift=4, shift_prob=1, padding="reflect")),
     ),
 )

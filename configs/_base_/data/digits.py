@@ -1,4 +1,6 @@
-_base_ = "../stages/pretrain.py"
+_base_ = ["../stages/pretrain.py", "../stages/rotation.py", "../stages/supervised.py", "../stages/similarity.py"]
+
+_affine = dict(type="RandomAffine", angle=0.25, distortion=0.15, shift=0.075)
 
 benchmark = "digits"
 data = dict(
@@ -9,6 +11,9 @@ data = dict(
     size=16,
     mean=(0.3, 0.3, 0.3),
     std=(0.35, 0.35, 0.35),
-    views=dict(large=dict(crop=dict(type="RandomAffine", angle=0.25, distortion=0.15, shift=0.075))),
+    views=dict(large=dict(crop=_affine), weak=dict(crop=_affine), single=dict(crop=_affine, count=1)),
 )
 pretrain = dict(train_dataloader=dict(batch_size=128), train_cfg=dict(max_epochs=10))
+rotation = dict(train_dataloader=dict(batch_size=32), train_cfg=dict(max_epochs=6))
+supervised = dict(train_dataloader=dict(batch_size=64), train_cfg=dict(max_epochs=5))
+similarity = dict(train_dataloader=dict(batch_size=50), train_cfg=dict(max_epochs=10))

@@ -1,4 +1,4 @@
-_base_ = "../stages/pretrain.py"
+_base_ = ["../stages/pretrain.py", "../stages/rotation.py", "../stages/supervised.py", "../stages/similarity.py"]
 
 benchmark = "folders"
 data = dict(
@@ -30,6 +30,16 @@ data = dict(
                 dict(type="GaussianBlur", prob=0.5),
             ],
         ),
+        uno1=dict(
+            crop=dict(type="RandomCrop", area=(0.5, 1)),
+            colour=[
+                dict(type="ColorJitter", prob=0.5, strengths=(0.3, 0.3, 0.15, 0.1)),
+                dict(type="Grayscale", prob=0.1),
+                dict(type="GaussianBlur", prob=0.2),
+            ],
+        ),
+        weak=dict(crop=dict(type="RandomCrop", area=(0.5, 1))),
+        single=dict(crop=dict(type="RandomCrop", area=(0.5, 1)), count=1),
     ),
 )
 pretrain = dict(train_cfg=dict(max_epochs=100), param_scheduler=dict(warmup=5))

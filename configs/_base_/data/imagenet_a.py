@@ -24,3 +24,10 @@ n03785016 n03794056 n03899768 n04037443 n04069434 n04118538 n04154565 n04311004 
 benchmark = "ImageNet (A)"
 data = dict(root="data/imagenet", test_folder="val", held_out=_held_out, novel=_novel)
 pretrain = dict(train_dataloader=dict(num_workers=8), sync_bn="torch")
+# An ordinary ImageNet classifier, which takes the place of the rotation stage too.
+supervised = dict(
+    model=dict(last_stage_only=False),
+    train_dataloader=dict(batch_size=256, num_workers=8),
+    train_cfg=dict(max_epochs=90),
+    param_scheduler=dict(shares=[1 / 3, 2 / 3], factor=0.1),
+)

@@ -1,0 +1,4 @@
+_base_ = "kmeans.py"
+
+stages = ["supervised"]
+model = dict(backbone=dict(type="mmpretrain.ResNet"))

@@ -1,0 +1,4 @@
+_base_ = "../uno/digits.py"
+
+method = "ComEx"
+model = dict(type="ComEx", queue_size=200)

@@ -1,0 +1,1 @@
+_base_ = ["../_base_/data/imagenet_a.py", "../_base_/methods/comex_imagenet.py"]

@@ -1,0 +1,1 @@
+_base_ = ["../_base_/data/cifar100_20.py", "../_base_/methods/dtc_cifar100.py"]

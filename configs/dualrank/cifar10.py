@@ -1,0 +1,4 @@
+_base_ = "../rs/cifar10.py"
+
+method = "DualRank"
+model = dict(type="DualRank")

@@ -1,0 +1,4 @@
+_base_ = "../rs/cifar100_50.py"
+
+method = "DualRank"
+model = dict(type="DualRank")

@@ -1,0 +1,3 @@
+_base_ = ["../_base_/data/digits.py", "../_base_/methods/kmeans.py"]
+
+model = dict(backbone=dict(_delete_=True, type="SmallConvNet"))

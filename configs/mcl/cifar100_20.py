@@ -1,0 +1,4 @@
+_base_ = "../kcl/cifar100_20.py"
+
+method = "MCL"
+model = dict(type="MCL")

@@ -1,0 +1,4 @@
+_base_ = "../kcl/digits.py"
+
+method = "MCL"
+model = dict(type="MCL")

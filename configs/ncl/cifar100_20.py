@@ -1,0 +1,4 @@
+_base_ = "../rs/cifar100_20.py"
+
+method = "NCL"
+model = dict(type="NCL")

@@ -1,0 +1,4 @@
+_base_ = "../uno/cifar100_20.py"
+
+method = "rKD"
+model = dict(type="RKD", head=dict(overcluster=0))

@@ -1,0 +1,4 @@
+_base_ = "../uno/digits.py"
+
+method = "rKD"
+model = dict(type="RKD", head=dict(overcluster=0))

@@ -1,0 +1,6 @@
+_base_ = "cifar100_20.py"
+
+method = "RS+"
+model = dict(type="RSPlus", consistency=25)
+train_dataloader = dict(batch_size=256)
+train_cfg = dict(max_epochs=400)

@@ -1,0 +1,4 @@
+_base_ = "cifar10.py"
+
+method = "RS+"
+model = dict(type="RSPlus")

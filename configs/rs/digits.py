@@ -1,0 +1,5 @@
+_base_ = ["../_base_/data/digits.py", "../_base_/methods/rs.py"]
+
+model = dict(backbone=dict(_delete_=True, type="SmallConvNet"), consistency=5, ramp=0.25)
+train_dataloader = dict(batch_size=64)
+train_cfg = dict(max_epochs=15)

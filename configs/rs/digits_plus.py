@@ -1,0 +1,4 @@
+_base_ = "digits.py"
+
+method = "RS+"
+model = dict(type="RSPlus")

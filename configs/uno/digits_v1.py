@@ -1,0 +1,4 @@
+_base_ = "digits.py"
+
+method = "UNO v1"
+model = dict(type="UNOv1")

@@ -1,0 +1,42 @@
+"""The hook for methods that look at all their training images at once."""
+
+import torch
+from mmengine import dist
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from mmncd.data.datasets import keep_batch
+from mmncd.engine.processes import bare_model
+from mmncd.errors import UserError
+from mmncd.registry import HOOKS
+
+
+@HOOKS.register_module()
+class RefreshHook(Hook):
+    """Before each epoch in which the model is `stale`, gives its `refresh` the features of all training images."""
+
+    def before_train(self, runner: Runner) -> None:
+        images, clusters = len(runner.train_dataloader.dataset), bare_model(runner).num_novel
+        if images < clusters:
+            raise UserError(f"{images} images cannot fill {clusters} clusters. Raise data.limit, or add images.")
+
+    @torch.no_grad()
+    def before_train_epoch(self, runner: Runner) -> None:
+        model = bare_model(runner)
+        if model.stale:
+            model.eval()
+            model.refresh(self._features(runner))
+            for tensor in model.state_dict().values():  # each process has drawn its own random numbers
+                dist.broadcast(tensor)
+
+    def _features(self, runner: Runner) -> Tensor:
+        """[image, width] of the plain view, in the order of the images' ids. The processes share the work."""
+        model, training = bare_model(runner), runner.train_dataloader
+        rows = torch.arange(len(training.dataset)).tensor_split(runner.world_size)[runner.rank].tolist()
+        loader = DataLoader(
+            training.dataset, training.batch_size, sampler=rows, num_workers=training.num_workers, collate_fn=keep_batch
+        )
+        mine = [model(**model.data_preprocessor(batch))[0].cpu() for batch in loader]
+        return torch.cat([part for parts in dist.all_gather_object(mine) for part in parts]).to(model.epoch.device)
