@@ -1,0 +1,1 @@
+"""Discovery on the frozen features of a pretrained backbone."""
