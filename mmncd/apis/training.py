@@ -17,7 +17,7 @@ from mmncd.engine.config import load_config
 from mmncd.engine.evaluate import build_tester, evaluate
 from mmncd.engine.processes import hold, join_processes, on_first
 from mmncd.engine.progress import list_skipped
-from mmncd.engine.run import run_stage
+from mmncd.engine.run import explaining_faults, rehearse, run_stage
 from mmncd.engine.settings import claim_work_dir
 from mmncd.engine.stages import expand, task_of
 from mmncd.errors import UserError
@@ -35,10 +35,10 @@ def train(
     launcher: str | None = None,
 ) -> dict[str, float]:
     """Run what is still to do of a config's stages, then test the result. Returns what metrics.json holds."""
-    cfg = _prepare(config, work_dir, options, launcher)
+    cfg, task = _prepare(config, work_dir, options, launcher)
     folder = Path(cfg.work_dir)
-    task = task_of(cfg)
     stage = expand(cfg, task)
+    rehearse(stage)
     with hold(folder), _logging_to(folder):
         on_first(lambda: claim_work_dir(folder, stage.settings, overwrite))
         _report_skipped(task, folder)
@@ -56,9 +56,8 @@ def test(
     launcher: str | None = None,
 ) -> dict[str, float]:
     """Score a checkpoint on a config's data. Returns what metrics.json holds."""
-    cfg = _prepare(config, work_dir, options, launcher)
+    cfg, task = _prepare(config, work_dir, options, launcher)
     folder = Path(cfg.work_dir)
-    task = task_of(cfg)
     with hold(folder), _logging_to(folder):
         _report_skipped(task, folder)
         return _score(cfg, task, Path(checkpoint), overwrite)
@@ -66,13 +65,14 @@ def test(
 
 def _prepare(
     config: str | Path, work_dir: str | Path | None, options: Mapping[str, Any] | None, launcher: str | None
-) -> Config:
+) -> tuple[Config, Task]:
     cfg = load_config(config, options)
     cfg.work_dir = str(work_dir or cfg.work_dir)
     cfg.launcher = join_processes(launcher)
     if not is_main_process():
         logging.getLogger("mmncd").setLevel(logging.ERROR)
-    return cfg
+    with explaining_faults("data.resident_mb"):
+        return cfg, task_of(cfg)
 
 
 def _score(cfg: Config, task: Task, checkpoint: Path, overwrite: bool) -> dict[str, float]:

@@ -27,7 +27,7 @@ def build_runner(cfg: Mapping[str, Any]) -> Runner:
     # Runners of one name would share a logger and a visualiser.
     cfg = {**deepcopy(cfg), "experiment_name": uuid4().hex}
     filename = "expanded_train.py" if "train_cfg" in cfg else "expanded_test.py"  # the Runner dumps its config there
-    return Runner.from_cfg(Config(cfg, cfg_text=" ", filename=filename))
+    return Runner.from_cfg(Config(cfg, cfg_text=" ", filename=filename, format_python_code=False))  # yapf is slow
 
 
 def run_stage(stage: Stage) -> None:
@@ -42,7 +42,6 @@ def run_stage(stage: Stage) -> None:
         cfg["model"]["backbone"].pop("init_cfg", None)
         cfg["meta"]["earlier_seconds"] = read_saved(newest)["earlier_seconds"]
     elif stage.previous:
-        _rehearse(stage)
         with hold(stage.previous.work_dir, wait=True):
             run_stage(stage.previous)
         earlier = read_saved(stage.previous.work_dir / FINAL)
@@ -53,14 +52,14 @@ def run_stage(stage: Stage) -> None:
 
 
 @contextmanager
-def explaining_faults(batch_setting: str) -> Iterator[None]:
+def explaining_faults(memory_setting: str) -> Iterator[None]:
     """Put a lack of memory, and a component or an argument that does not exist, in the user's terms."""
     try:
         yield
     except (RuntimeError, MemoryError, TypeError, KeyError) as error:
         message = str(error.args[0]) if error.args else ""
         if is_out_of_memory(error):
-            raise UserError(f"Out of memory. Lower {batch_setting} with --cfg-options.") from error
+            raise UserError(f"Out of memory. Lower {memory_setting} with --cfg-options.") from error
         if "got an unexpected keyword argument" in message:
             raise UserError(f"The config has a setting that does not exist: {message}. Check its name.") from error
         if " registry. Please check" in message:
@@ -69,8 +68,10 @@ def explaining_faults(batch_setting: str) -> Iterator[None]:
         raise
 
 
-def _rehearse(stage: Stage) -> None:
-    """Build a stage's parts, so that a fault in them shows now and not after hours of pretraining."""
+def rehearse(stage: Stage) -> None:
+    """Build every stage's parts, so that a fault in them shows now and not after hours of pretraining."""
+    if stage.previous:
+        rehearse(stage.previous)
     cfg = deepcopy(stage.cfg)
     with (
         DefaultScope.overwrite_default_scope("mmncd"),
