@@ -7,6 +7,7 @@ from mmncd.engine.metric import DiscoveryAccuracy
 from mmncd.engine.progress import ProgressHook, SkippedFilesHook
 from mmncd.engine.refresh import RefreshHook
 from mmncd.engine.schedules import StepDecayLR, WarmupCosineLR
+from mmncd.engine.sizes import UnevenSinkhornHook
 
 __all__ = [
     "DiscoveryAccuracy",
@@ -17,5 +18,6 @@ __all__ = [
     "SinkhornHook",
     "SkippedFilesHook",
     "StepDecayLR",
+    "UnevenSinkhornHook",
     "WarmupCosineLR",
 ]
