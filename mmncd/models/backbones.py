@@ -12,13 +12,20 @@ from mmncd.registry import MODELS
 
 @MODELS.register_module()
 class SmallConvNet(nn.Sequential):
-    """A few 3x3 convolutions with BatchNorm and ReLU, for images as small as the digits."""
+    """A few 3x3 convolutions with BatchNorm and ReLU, for images as small as the digits.
 
-    def __init__(self, widths: Sequence[int] = (16, 32, 64, 64), strides: Sequence[int] = (1, 2, 2, 1)) -> None:
+    With a `grid` above 1 it pools to that many cells a side, not to one, so its features tell where a stroke lies.
+    """
+
+    def __init__(
+        self, widths: Sequence[int] = (16, 32, 64, 64), strides: Sequence[int] = (1, 2, 2, 1), grid: int = 1
+    ) -> None:
         super().__init__()
         for before, width, stride in zip((3, *widths[:-1]), widths, strides, strict=True):
             convolution = nn.Conv2d(before, width, 3, stride, padding=1, bias=False)
             self.append(nn.Sequential(convolution, nn.BatchNorm2d(width), nn.ReLU(inplace=True)))
+        if grid > 1:
+            self.append(nn.Sequential(nn.AdaptiveAvgPool2d(grid), nn.Flatten()))
 
 
 def build_backbone(cfg: Mapping[str, Any]) -> nn.Module:
