@@ -10,6 +10,7 @@ from typing import Any
 import mmncd
 from mmncd.compat import require_opencv
 from mmncd.console import exit_on_signals, plain_messages
+from mmncd.discovery.options import METHODS
 from mmncd.errors import UserError
 
 Commands = argparse._SubParsersAction
@@ -24,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 def run(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="mmncd", description="Find the new classes among unlabelled images.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for add_command in (_add_train, _add_test):
+    for add_command in (_add_discover, _add_export, _add_predict, _add_train, _add_test, _add_benchmark):
         add_command(commands)
     args = parser.parse_args(argv)
     with plain_messages(args.debug):
@@ -32,6 +33,48 @@ def run(argv: Sequence[str] | None = None) -> None:
         for module in args.imports:
             _import_users_module(module)
         args.action(args)
+
+
+def _add_discover(commands: Commands) -> None:
+    def action(args: argparse.Namespace) -> None:
+        options = {name: getattr(args, name) for name in ("num_new", "all_new", "method", "backbone", "overwrite")}
+        mmncd.discover(args.known, args.pile, args.out, **options)
+
+    parser = _command(commands, "discover", "sort a pile of images into known and new classes", action)
+    parser.add_argument("known", metavar="KNOWN", help="a folder with one folder per class, or a CSV of path and label")
+    parser.add_argument("pile", metavar="PILE", help="any tree of unlabelled images")
+    parser.add_argument("--out", required=True, metavar="DIR", help="for the assignments, the report and the model")
+    parser.add_argument("--num-new", type=int, metavar="K", help="the number of new classes; default: estimated")
+    parser.add_argument("--all-new", action="store_true", help="the pile holds no image of a known class")
+    parser.add_argument("--method", metavar="NAME", help=f"one of {', '.join(METHODS)}; default: {METHODS[0]}")
+    parser.add_argument(
+        "--backbone",
+        metavar="NAME",
+        help="a DINOv2, timm or MMPreTrain model, or a folder of weights; default: facebook/dinov2-small",
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace a finished result in DIR")
+
+
+def _add_export(commands: Commands) -> None:
+    def action(args: argparse.Namespace) -> None:
+        mmncd.export(args.result, args.out, names=args.names)
+
+    parser = _command(commands, "export", "copy a result's images into class folders", action)
+    parser.add_argument("result", metavar="DIR", help="the folder that discover wrote")
+    parser.add_argument("--out", required=True, metavar="FOLDERS", help="a new or empty folder")
+    parser.add_argument("--names", metavar="FILE", help="a CSV of label and name, as the report saves it")
+
+
+def _add_predict(commands: Commands) -> None:
+    def action(args: argparse.Namespace) -> None:
+        mmncd.predict(args.model, args.images, args.out, names=args.names, overwrite=args.overwrite)
+
+    parser = _command(commands, "predict", "classify new images with a saved model", action)
+    parser.add_argument("model", metavar="MODEL", help="the folder that discover wrote, or a final.pth")
+    parser.add_argument("images", nargs="+", metavar="IMAGES", help="image files and folders")
+    parser.add_argument("--out", required=True, metavar="FILE.csv", help="for path, label, is_new and confidence")
+    parser.add_argument("--names", metavar="FILE", help="a CSV of label and name, as the report saves it")
+    parser.add_argument("--overwrite", action="store_true", help="replace earlier predictions in FILE.csv")
 
 
 def _add_train(commands: Commands) -> None:
@@ -47,11 +90,25 @@ def _add_train(commands: Commands) -> None:
 
 def _add_test(commands: Commands) -> None:
     def action(args: argparse.Namespace) -> None:
-        mmncd.test(args.config, args.checkpoint, args.work_dir, **_run_arguments(args))
+        mmncd.test(args.config, args.checkpoint, args.work_dir, figures=args.figures, **_run_arguments(args))
 
     parser = _command(commands, "test", "score a checkpoint", action)
     _add_run_arguments(parser, overwrite="replace a metrics.json that holds other figures")
     parser.add_argument("checkpoint", metavar="CHECKPOINT", help="a final.pth, or an epoch's checkpoint")
+    parser.add_argument("--figures", action="store_true", help="also draw t-SNE, confusions, clusters and curves")
+
+
+def _add_benchmark(commands: Commands) -> None:
+    def action(args: argparse.Namespace) -> None:
+        options = _parse_options(args.cfg_options)
+        mmncd.benchmark(args.configs, args.seeds, args.work_dir, options=options, overwrite=args.overwrite)
+
+    parser = _command(commands, "benchmark", "run configs over several seeds and tabulate them", action)
+    parser.add_argument("configs", nargs="+", metavar="CONFIG", help="config files, or names such as iic/digits")
+    parser.add_argument("--seeds", type=int, default=3, metavar="N", help="run seeds 0 to N-1 (default: 3)")
+    parser.add_argument("--work-dir", default="work_dirs/benchmark", metavar="DIR", help="default: %(default)s")
+    parser.add_argument("--overwrite", action="store_true", help="run everything again")
+    _add_cfg_options(parser)
 
 
 def _command(

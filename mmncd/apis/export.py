@@ -1,5 +1,6 @@
 """Sort a result's images into class folders."""
 
+import logging
 import os
 import re
 import shutil
@@ -12,14 +13,16 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from mmncd.apis.result import ASSIGNMENTS, SOURCES, SUMMARY, check_output, read_sources, read_summary
+from mmncd.apis.result import ASSIGNMENTS, SOURCES, SUMMARY, check_output, read_names_for, read_sources, read_summary
 from mmncd.errors import UserError
 from mmncd.files.folders import JUNK
 from mmncd.files.safe import locked
-from mmncd.files.tables import read_names, read_table
+from mmncd.files.tables import read_table
 
 FORBIDDEN = re.compile(r'[/\\\0-\x1f<>:"|?*]|[. ]$' if os.name == "nt" else r"[/\\\0]")
 MAX_NAME_BYTES = 230  # file systems allow 255, and a suffix and a number may follow
+
+logger = logging.getLogger(__name__)
 
 
 def export(result: str | Path, out: str | Path, *, names: str | Path | None = None) -> dict[str, int]:
@@ -41,7 +44,7 @@ def export(result: str | Path, out: str | Path, *, names: str | Path | None = No
     pile = _find_root(result, sources["pile"], rows)
     known = _find_root(result, sources["known"], known_rows)
     check_output(out, pile, *([] if sources["known_is_table"] else [known]))
-    renamed = _read_names(Path(names), result, {label for _, label in known_rows + rows}) if names else {}
+    renamed = read_names_for(result / SUMMARY, Path(names), {label for _, label in known_rows + rows}) if names else {}
 
     images = [(known / path, label) for path, label in known_rows]
     labelled = {file.resolve() for file, _ in images}  # an image that is in both keeps its given label
@@ -67,6 +70,7 @@ def export(result: str | Path, out: str | Path, *, names: str | Path | None = No
     if single := [name for name, size in sizes.items() if size == 1]:
         message = f"Only one image is in {', '.join(single)}. A known class needs two: add one or remove it."
         warnings.warn(message, stacklevel=2)
+    logger.info("Copied %d images into %d class folders in %s.", len(images), len(sizes), out)
     return sizes
 
 
@@ -83,14 +87,6 @@ def _find_root(result: Path, places: list[str], rows: list[list[str]]) -> Path:
         f"{len(fewest)} image(s) are gone, such as {fewest[0]}. Run `mmncd discover` again, "
         f"or, if their folder has moved, correct its path in {result / SOURCES}."
     )
-
-
-def _read_names(path: Path, result: Path, labels: set[str]) -> dict[str, str]:
-    names = read_names(path, labels)
-    if path.stat().st_mtime < (result / SUMMARY).stat().st_mtime - 2:
-        message = f"{path} is older than the result. Names saved from an earlier run fit other classes."
-        warnings.warn(message, stacklevel=3)
-    return names
 
 
 def _safe_name(name: str) -> str:
@@ -128,8 +124,6 @@ def _write_folder(out: Path) -> Iterator[Path]:
             else:
                 staging.rename(out)
         except OSError as error:
-            raise UserError(
-                f"Cannot export to {out}: {error}. Make room or mend that, then run again."
-            ) from error
+            raise UserError(f"Cannot export to {out}: {error}. Make room or mend that, then run again.") from error
         finally:
             shutil.rmtree(work, ignore_errors=True)

@@ -3,19 +3,33 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator
+import warnings
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
 from mmncd.errors import UserError
 from mmncd.files.safe import locked, write_text
+from mmncd.files.tables import read_names
 
 FORMAT_VERSION = 1
 COLUMNS = ("path", "label", "is_new", "confidence")
+SKIPPED_COLUMNS = ("path", "reason")
 ASSIGNMENTS, SKIPPED, REPORT = "assignments.csv", "skipped.csv", "report.html"
 MODEL, SOURCES, SUMMARY = "model.pth", "sources.json", "summary.json"
 FILES = (ASSIGNMENTS, SKIPPED, REPORT, MODEL, SOURCES, SUMMARY)  # the summary comes last, and marks the end
+
+
+def class_labels(known: Collection[str], num_novel: int) -> list[str]:
+    """The known names, then new_00, new_01, ..., less those that an earlier export made known classes."""
+    novel = (label for number in count() if (label := f"new_{number:02}") not in known)
+    return [*known, *islice(novel, num_novel)]
+
+
+def table_row(path: str, label: str, is_new: bool, confidence: float) -> list[str]:
+    return [path, label, "true" if is_new else "false", f"{confidence:.4f}"]
 
 
 def check_output(out: Path, *inputs: Path) -> None:
@@ -104,6 +118,15 @@ def read_sources(folder: Path) -> dict[str, Any]:
     if not sources:
         raise UserError(f"{folder / SOURCES} is missing or damaged. Run `mmncd discover` again.")
     return sources
+
+
+def read_names_for(saved: Path, table: Path, labels: Collection[str]) -> dict[str, str]:
+    """Read the names that `table` gives to the classes of the result or model in the file `saved`."""
+    names = read_names(table, labels)
+    if table.stat().st_mtime < saved.stat().st_mtime - 2:
+        message = f"{table} is older than the result. Names saved from an earlier run fit other classes."
+        warnings.warn(message, stacklevel=3)
+    return names
 
 
 def _write_json(path: Path, content: dict[str, Any]) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 from huggingface_hub import errors as hub_errors
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 from mmengine import Config
 from torch import Tensor, nn
 
@@ -138,7 +138,10 @@ def _fetch(repository: str, file: str) -> Path:
     # A copy on disk comes first: it needs no network, and an update on the hub cannot change a result.
     try:
         cached = try_to_load_from_cache(repository, file)
-        return Path(cached if isinstance(cached, str) else hf_hub_download(repository, file))
+        if isinstance(cached, str):
+            return Path(cached)
+        get_hf_file_metadata(hf_hub_url(repository, file))  # fails at once, where a download retries for long
+        return Path(hf_hub_download(repository, file))
     except (
         hub_errors.RepositoryNotFoundError,
         hub_errors.RemoteEntryNotFoundError,

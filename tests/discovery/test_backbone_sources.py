@@ -1,5 +1,6 @@
 import json
 import os
+import socket
 import sys
 import threading
 from functools import partial
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 import torch
 from helpers import run
-from piles import write_dinov2
+from piles import write_dinov2, write_inputs
 from safetensors.torch import load_file, save_file
 
 from mmncd.discovery.backbones import load_encoder
@@ -98,9 +99,23 @@ def test_wrong_backbones_are_explained():
             load_encoder(name)
 
 
-def test_without_the_hub_the_message_offers_a_folder(server):
-    script = "from mmncd.discovery.backbones import load_encoder; load_encoder('facebook/dinov2-small')"
-    hub = dict(HF_ENDPOINT=server, HF_HUB_OFFLINE="1", HF_HUB_CACHE=str(Path.cwd()))
-    last_line = run([sys.executable, "-c", script], env=os.environ | hub).stderr.splitlines()[-1]
-    assert "UserError: Cannot download facebook/dinov2-small" in last_line
-    assert "give that as --backbone" in last_line
+def test_no_network_gets_one_line_that_offers_a_folder():
+    write_inputs(".", count=2)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))  # it never listens, so connections are refused
+        hub = dict(HF_ENDPOINT=f"http://127.0.0.1:{closed.getsockname()[1]}", HF_HUB_CACHE="hub", no_proxy="127.0.0.1")
+        command = [
+            sys.executable,
+            "-c",
+            "from mmncd.cli import main; main()",
+            "discover",
+            "known",
+            "pile",
+            "--out",
+            "o",
+        ]
+        ended = run(command, env=os.environ | hub)
+    (line,) = ended.stderr.splitlines()
+    assert ended.returncode == 1
+    assert line.startswith("Error: Cannot download facebook/dinov2-small")
+    assert "give that as --backbone" in line

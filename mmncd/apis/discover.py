@@ -1,0 +1,67 @@
+"""Find the new classes in a pile of images, given examples of the known ones."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from mmncd.apis.inputs import Inputs
+from mmncd.apis.result import REPORT, check_output, read_summary, write_result
+from mmncd.discovery.options import METHODS, check_request
+
+DEFAULT_BACKBONE = "facebook/dinov2-small"
+
+logger = logging.getLogger(__name__)
+
+
+def discover(
+    known: str | Path,
+    pile: str | Path,
+    out: str | Path,
+    *,
+    num_new: int | None = None,
+    all_new: bool = False,
+    method: str | None = None,
+    backbone: str | Path | None = None,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Sort `pile` into known and new classes, and write the assignments, a report and a model into `out`.
+
+    Args:
+        known: A folder with one folder per class, or a CSV file of `path` and `label`.
+        pile: Any tree of images.
+        num_new: The number of new classes. By default it is estimated.
+        all_new: The pile holds no image of a known class.
+        method: One of `mmncd.discovery.options.METHODS`; by default the first.
+        backbone: A model's name or a folder of weights; by default facebook/dinov2-small.
+        overwrite: Replace a finished result in `out`. Other files there are left alone.
+
+    Returns:
+        What summary.json holds.
+    """
+    out = Path(out)
+    inputs = Inputs.scan(Path(known), Path(pile))
+    check_request(method, num_new, all_new, len(inputs.paths))
+    check_output(out, inputs.pile, inputs.known)
+    with write_result(out, overwrite) as folder:
+        # PyTorch takes seconds to import, so it comes after the checks that do without it.
+        from mmncd.apis.findings import write_findings
+
+        write_findings(folder, out, inputs, str(backbone or DEFAULT_BACKBONE), method or METHODS[0], num_new, all_new)
+    summary = read_summary(out)
+    logger.info(_in_words(summary, out))
+    return summary
+
+
+def _in_words(summary: dict[str, Any], out: Path) -> str:
+    low, high = summary["num_new_range"]
+    in_new = sum(summary["cluster_sizes"].values())
+    origin = "estimated; likely" if summary["num_new_estimated"] else "as requested; the estimate is"
+    check = summary["self_check"]
+    lines = {
+        "New classes": f"{summary['num_new']} ({origin} {low} to {high})",
+        "Images": f"{in_new} in new classes, {summary['num_images'] - in_new} in known ones, "
+        f"{summary['num_skipped']} skipped",
+        "Self-check": "needs more known classes" if check is None else f"{check:.0%} right on hidden known classes",
+        "Next": f"open {out / REPORT} to check and name the classes",
+    }
+    return "\n".join(f"{title:<13}{text}" for title, text in lines.items())
