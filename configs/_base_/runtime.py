@@ -17,5 +17,6 @@ default_hooks = dict(
     timer=None,
     logger=dict(type="ProgressHook"),
     checkpoint=dict(type="SafeCheckpointHook"),
+    refresh=dict(type="RefreshHook"),
     skipped=dict(type="SkippedFilesHook"),
 )

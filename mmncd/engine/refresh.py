@@ -17,19 +17,17 @@ from mmncd.registry import HOOKS
 class RefreshHook(Hook):
     """Before each epoch in which the model is `stale`, gives its `refresh` the features of all training images."""
 
-    def before_train(self, runner: Runner) -> None:
-        images, clusters = len(runner.train_dataloader.dataset), bare_model(runner).num_novel
-        if images < clusters:
-            raise UserError(f"{images} images cannot fill {clusters} clusters. Raise data.limit, or add images.")
-
     @torch.no_grad()
     def before_train_epoch(self, runner: Runner) -> None:
-        model = bare_model(runner)
-        if model.stale:
-            model.eval()
-            model.refresh(self._features(runner))
-            for tensor in model.state_dict().values():  # each process has drawn its own random numbers
-                dist.broadcast(tensor)
+        model, images = bare_model(runner), len(runner.train_dataloader.dataset)
+        if not model.stale:
+            return
+        if images < model.num_novel:
+            raise UserError(f"{images} images cannot fill {model.num_novel} clusters. Raise data.limit, or add images.")
+        model.eval()
+        model.refresh(self._features(runner))
+        for tensor in model.state_dict().values():  # each process has drawn its own random numbers
+            dist.broadcast(tensor)
 
     def _features(self, runner: Runner) -> Tensor:
         """[image, width] of the plain view, in the order of the images' ids. The processes share the work."""

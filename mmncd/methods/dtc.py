@@ -6,7 +6,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mmncd.errors import UserError
 from mmncd.models import NCDModel
 from mmncd.models.centres import Centres
 from mmncd.ops.ramps import ramp_up
@@ -44,8 +43,6 @@ class DTC(NCDModel):
         return (-self.centres(self.bottleneck(features)).log1p()).log_softmax(-1)
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
-        if not len(self.targets):
-            raise UserError("Nothing makes DTC's targets. Add dict(type='RefreshHook') to custom_hooks.")
         log_p, q = self.assign(self.encode(batch.views)), self.targets[batch.ids]
         since = self.epoch - self.warmup_epochs
         weight = self.consistency * ramp_up(since, self.ramp_epochs) * (since >= 0)

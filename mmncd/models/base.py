@@ -93,6 +93,15 @@ class NCDModel(BaseModel):
         self.epoch.fill_(epoch)
         self.progress.fill_(epoch / max_epochs)
 
+    @property
+    def stale(self) -> bool:
+        """Whether `refresh` is due before the epoch that has just been started."""
+        return False
+
+    def refresh(self, features: Tensor) -> None:
+        """Work on the features [image id, width] of all training images at once, without gradient."""
+        raise NotImplementedError
+
     def init_weights(self) -> None:
         super().init_weights()
         if self.start_from:

@@ -14,6 +14,8 @@ data = dict(
     views=dict(large=dict(crop=_affine), weak=dict(crop=_affine), single=dict(crop=_affine, count=1)),
 )
 pretrain = dict(train_dataloader=dict(batch_size=128), train_cfg=dict(max_epochs=10))
-rotation = dict(train_dataloader=dict(batch_size=32), train_cfg=dict(max_epochs=6))
-supervised = dict(train_dataloader=dict(batch_size=64), train_cfg=dict(max_epochs=5))
+rotation = dict(train_dataloader=dict(batch_size=32), train_cfg=dict(max_epochs=8))
+supervised = dict(
+    train_dataloader=dict(batch_size=64), train_cfg=dict(max_epochs=5), optim_wrapper=dict(optimizer=dict(lr=0.02))
+)
 similarity = dict(train_dataloader=dict(batch_size=50), train_cfg=dict(max_epochs=10))

@@ -3,7 +3,6 @@ _base_ = "../runtime.py"
 method = "DTC"
 stages = ["rotation", "supervised"]
 model = dict(type="DTC", views=["reflect"], warmup=10 / 110, interval=5, consistency=10)
-custom_hooks = [dict(type="RefreshHook")]
 train_dataloader = dict(batch_size=128, dataset=dict(subset="unlabelled"))
 train_cfg = dict(max_epochs=110)
 optim_wrapper = dict(optimizer=dict(type="SGD", lr=0.1, momentum=0.9, weight_decay=1e-4))

@@ -3,7 +3,6 @@ _base_ = "../runtime.py"
 method = "k-means"
 stages = ["rotation", "supervised"]
 model = dict(type="KMeans", views=["single"])
-custom_hooks = [dict(type="RefreshHook")]
 train_dataloader = dict(batch_size=128, dataset=dict(subset="unlabelled"))
 train_cfg = dict(max_epochs=1)
-optim_wrapper = dict(optimizer=dict(type="SGD", lr=0))  # the hook places the centres; the epoch only logs the inertia
+optim_wrapper = dict(optimizer=dict(type="SGD", lr=0))  # `refresh` places the centres; the epoch only logs the inertia
