@@ -46,6 +46,7 @@ setup(
             "pytest",
             "pytest-xdist",
             "ruff",
+            "setuptools>=68",
             "tensorboard",
             "timm",
         ],

@@ -7,6 +7,7 @@ from typing import Any
 _HOMES = {
     "NCDInferencer": "mmncd.apis.inferencer",
     "UserError": "mmncd.errors",
+    "benchmark": "mmncd.apis.benchmark",
     "config_path": "mmncd.locations",
     "discover": "mmncd.apis.discover",
     "export": "mmncd.apis.export",

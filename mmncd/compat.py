@@ -1,6 +1,7 @@
-"""Two faults of the installed stack that must be met before MMEngine and MMPreTrain are imported."""
+"""Faults of the installed stack that must be met before MMEngine and MMPreTrain are imported."""
 
 import logging
+import warnings
 from importlib import import_module, metadata, util
 
 from mmncd.errors import UserError
@@ -15,6 +16,11 @@ def require_opencv() -> None:
             f"OpenCV does not load ({error}). On a server without a display, run: "
             "pip uninstall -y opencv-python && pip install --force-reinstall --no-deps opencv-python-headless"
         ) from error
+
+
+def hide_harmless_warnings() -> None:
+    """mmcv-lite lacks an operator that no backbone uses, and says so on import."""
+    warnings.filterwarnings("ignore", "Fail to import ``MultiScaleDeformableAttention``")
 
 
 def avoid_broken_multimodal_models() -> None:

@@ -85,7 +85,7 @@ def _watch(reader: socket.socket, writer: socket.socket, launcher: int | None) -
         while launcher in (None, os.getppid()):
             if select.select([reader], [], [], 0.1)[0] and (number := reader.recv(1)[0]) in _STOP_SIGNALS:
                 try:
-                    os.write(2, b"\nStopped. Run the same command, without --overwrite, to continue.\n")
+                    os.write(2, b"\nStopped. Run the same command to continue (for training, without --overwrite).\n")
                 finally:
                     os._exit(128 + number)
         os._exit(1)

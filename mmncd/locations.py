@@ -19,5 +19,5 @@ def config_path(name: str | Path) -> Path:
     return shipped[short_name]
 
 
-def default_work_dir(config: Path) -> Path:
-    return Path("work_dirs", config.resolve().parent.name, config.stem)
+def default_work_dir(config: Path, root: Path = Path("work_dirs")) -> Path:
+    return root / config.resolve().parent.name / config.stem

@@ -3,6 +3,7 @@
 from mmncd import compat
 
 compat.require_opencv()
+compat.hide_harmless_warnings()
 compat.avoid_broken_multimodal_models()
 
 from mmengine import registry as root  # noqa: E402

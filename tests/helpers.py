@@ -19,6 +19,7 @@ TINY = {
     "data.limit": 24,
     "model.backbone.widths": [4, 8],
     "model.backbone.strides": [2, 2],
+    "model.backbone.grid": 1,
     "model.head.projector": [16, 8],
     "model.head.num_heads": 4,
     "model.head.overcluster": 2,
@@ -27,8 +28,9 @@ TINY = {
     "train_cfg.max_epochs": 3,
     "train_dataloader.batch_size": 24,
 }
+TINY_BUT_THE_BACKBONE = {key: value for key, value in TINY.items() if not key.startswith("model.backbone")}
 # The same for iic/folders, on what `write_folders` leaves in the current folder.
-TINY_FOLDERS = TINY | {
+TINY_FOLDERS = TINY_BUT_THE_BACKBONE | {
     "model.backbone": {"_delete_": True, "type": "SmallConvNet", "widths": [4, 8], "strides": [2, 2]},
     "data.root": "photos",
     "data.known": 2,

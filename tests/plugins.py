@@ -10,7 +10,6 @@ from mmengine.hooks import Hook
 
 from mmncd.engine import SinkhornHook
 from mmncd.engine.processes import bare_model
-from mmncd.models import SmallConvNet
 from mmncd.registry import HOOKS, MODELS
 
 
@@ -19,20 +18,9 @@ class Interrupted(Exception):
 
 
 @MODELS.register_module()
-class KnownLogitPenalty(torch.nn.Module):
-    def forward(self, logits, labels):
-        return logits.known.square().mean()
-
-
-@MODELS.register_module()
 class WaitsForTheDevice(torch.nn.Module):
     def forward(self, logits, labels):
         return logits.known.mean() * (0.1 if labels.sum().item() % 2 else 0.2)
-
-
-@MODELS.register_module()
-class OwnBackbone(SmallConvNet):
-    pass
 
 
 @HOOKS.register_module()
@@ -79,6 +67,8 @@ class Witness(Hook):
 
     def after_train(self, runner):
         model = bare_model(runner)
+        if not hasattr(model, "labeller"):  # pretraining
+            return
         scores = torch.rand(2, 1, 12, 5, generator=torch.Generator().manual_seed(0)).to(model.epoch.device)
         mine = scores.chunk(runner.world_size, dim=2)[runner.rank]
         seen = {

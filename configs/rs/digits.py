@@ -1,5 +1,7 @@
 _base_ = ["../_base_/data/digits.py", "../_base_/methods/rs.py"]
 
-model = dict(backbone=dict(_delete_=True, type="SmallConvNet"), consistency=5, ramp=0.25)
+model = dict(
+    backbone=dict(_delete_=True, type="SmallConvNet", widths=(32, 64, 128), strides=(2, 2, 2)), consistency=5, ramp=0.25
+)
 train_dataloader = dict(batch_size=64)
 train_cfg = dict(max_epochs=15)

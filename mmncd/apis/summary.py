@@ -23,10 +23,11 @@ def markdown_table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
 
 
-def results_table(metrics: Mapping[str, float], method: str, benchmark: str, head: int) -> str:
+def results_table(metrics: Mapping[str, float], method: str, benchmark: str, head: int | None = None) -> str:
     """One run's figures beside the published ones."""
+    chosen = "chosen head" if head is None else f"head {head + 1}"
     paper = published(method, benchmark)
-    rows = [["protocol", "split", f"ACC, head {head + 1}", "ACC, mean of heads", "NMI", "ARI", "published ACC"]]
+    rows = [["protocol", "split", f"ACC, {chosen}", "ACC, mean of heads", "NMI", "ARI", "published ACC"]]
     for key, names in _ROWS.items():
         if key in metrics:
             split, _, name = key.rpartition("/")

@@ -9,6 +9,7 @@ from typing import Any
 
 from mmengine.config import Config
 from mmengine.dist import is_main_process
+from mmengine.runner import Runner
 
 from mmncd.apis.summary import results_table
 from mmncd.data.splits import Task
@@ -18,10 +19,11 @@ from mmncd.engine.evaluate import build_tester, evaluate
 from mmncd.engine.processes import hold, join_processes, on_first
 from mmncd.engine.progress import list_skipped
 from mmncd.engine.run import explaining_faults, rehearse, run_stage
-from mmncd.engine.settings import claim_work_dir
+from mmncd.engine.settings import METRICS, claim_work_dir
 from mmncd.engine.stages import expand, task_of
 from mmncd.errors import UserError
 from mmncd.files.safe import write_text
+from mmncd.files.saved import read_saved
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +45,10 @@ def train(
         on_first(lambda: claim_work_dir(folder, stage.settings, overwrite))
         _report_skipped(task, folder)
         run_stage(stage)
-        return _score(cfg, task, folder / FINAL, overwrite=False)
+        if metrics := on_first(lambda: _read_metrics(folder / METRICS)):
+            logger.info("\n" + results_table(metrics, cfg.method, cfg.benchmark))
+            return metrics
+        return _score(cfg, build_tester(cfg.to_dict(), task, folder / FINAL), overwrite=True)
 
 
 def test(
@@ -51,16 +56,25 @@ def test(
     checkpoint: str | Path,
     work_dir: str | Path | None = None,
     *,
+    figures: bool = False,
     options: Mapping[str, Any] | None = None,
     overwrite: bool = False,
     launcher: str | None = None,
 ) -> dict[str, float]:
-    """Score a checkpoint on a config's data. Returns what metrics.json holds."""
+    """Score a checkpoint on a config's data, and draw `figures` if asked. Returns what metrics.json holds."""
     cfg, task = _prepare(config, work_dir, options, launcher)
     folder = Path(cfg.work_dir)
     with hold(folder), _logging_to(folder):
         _report_skipped(task, folder)
-        return _score(cfg, task, Path(checkpoint), overwrite)
+        runner = build_tester(cfg.to_dict(), task, Path(checkpoint))
+        metrics = _score(cfg, runner, overwrite)
+        if figures and is_main_process():
+            from mmncd.apis.figures import write_figures  # slow to import
+
+            history = read_saved(Path(checkpoint))["history"]
+            history[-1] |= metrics
+            logger.info(f"Saved {', '.join(write_figures(runner, history, folder))} in {folder}.")
+        return metrics
 
 
 def _prepare(
@@ -75,20 +89,26 @@ def _prepare(
         return cfg, task_of(cfg)
 
 
-def _score(cfg: Config, task: Task, checkpoint: Path, overwrite: bool) -> dict[str, float]:
-    metrics, head = evaluate(build_tester(cfg.to_dict(), task, checkpoint))
+def _score(cfg: Config, runner: Runner, overwrite: bool) -> dict[str, float]:
+    metrics, head = evaluate(runner)
     logger.info("\n" + results_table(metrics, cfg.method, cfg.benchmark, head))
-    on_first(lambda: _write_metrics(Path(cfg.work_dir, "metrics.json"), metrics, overwrite))
+    on_first(lambda: _write_metrics(Path(cfg.work_dir, METRICS), metrics, overwrite))
     return metrics
 
 
+def _read_metrics(path: Path) -> dict[str, float] | None:
+    try:
+        return json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+
+
 def _write_metrics(path: Path, metrics: dict[str, float], overwrite: bool) -> None:
-    text = json.dumps(metrics, indent=1) + "\n"
-    if path.exists() and path.read_text() != text and not overwrite:
+    if not overwrite and _read_metrics(path) not in (None, metrics):
         raise UserError(
             f"{path} holds other figures, and was kept. To save these, test with another --work-dir or --overwrite."
         )
-    write_text(path, text)
+    write_text(path, json.dumps(metrics, indent=1) + "\n")
     logger.info(f"Saved {path}.")
 
 

@@ -15,6 +15,7 @@ from mmengine.runner import Runner
 
 from mmncd.engine.checkpoints import FINAL, newest_checkpoint
 from mmncd.engine.processes import hold, on_first
+from mmncd.engine.settings import METRICS
 from mmncd.engine.stages import Stage
 from mmncd.errors import UserError, is_out_of_memory
 from mmncd.files.saved import read_saved
@@ -36,6 +37,7 @@ def run_stage(stage: Stage) -> None:
     if newest and newest.name == FINAL:
         logger.info(f"Reusing the finished {stage.name} stage in {stage.work_dir}.")
         return
+    (stage.work_dir / METRICS).unlink(missing_ok=True)  # from a test of an unfinished run
     cfg = deepcopy(stage.cfg)
     if newest:  # a checkpoint holds everything, so the earlier stages need not even be at hand
         cfg["model"]["start_from"] = None

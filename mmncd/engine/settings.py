@@ -15,6 +15,7 @@ from mmncd.files.safe import write_text
 from mmncd.files.saved import FORMAT_VERSION, require_known_format
 
 WORKER_KEYS = ("num_workers", "persistent_workers", "pin_memory", "prefetch_factor")
+METRICS = "metrics.json"
 _RECORD = "settings.json"
 
 
@@ -40,7 +41,7 @@ def describe_settings(stage: Mapping[str, Any], cfg: Mapping[str, Any], task: Ta
 
 def claim_work_dir(folder: Path, settings: Mapping[str, Any], overwrite: bool) -> None:
     """Record `settings` in `folder`, unless it holds the work of other settings. `overwrite` removes that work."""
-    work = [*folder.glob("metrics.json"), *folder.glob(FINAL), *epoch_checkpoints(folder)]
+    work = [*folder.glob(METRICS), *folder.glob(FINAL), *epoch_checkpoints(folder)]
     record = folder / _RECORD
     if overwrite:
         # The record goes first: whatever a kill leaves behind can then pass for no run's work.

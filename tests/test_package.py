@@ -1,0 +1,82 @@
+"""The package as a whole: its layers, its command line and its wheel."""
+
+import ast
+import os
+import shutil
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, TINY, cfg_options, run
+
+from mmncd import UserError, cli
+
+# Each part may import those on the lines below it.
+LAYERS = [
+    {"__main__"},
+    {"cli"},
+    {"__init__", "console"},
+    {"apis"},
+    {"discovery"},
+    {"engine"},
+    {"methods", "data"},
+    {"models"},
+    {"ops", "files"},
+    {"registry", "structures", "locations"},
+    {"compat"},
+    {"errors"},
+]
+
+
+def test_imports_point_one_way():
+    depth = {part: number for number, parts in enumerate(LAYERS) for part in parts}
+    for path in (ROOT / "mmncd").rglob("*.py"):
+        part = path.relative_to(ROOT / "mmncd").parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("mmncd."):
+                imported = node.module.split(".")[1]
+                assert imported == part or depth[imported] > depth[part], f"{path} imports {node.module}"
+
+
+def test_help_does_not_import_torch():
+    result = run([sys.executable, "-X", "importtime", "-m", "mmncd", "--help"])
+    assert all(name in result.stdout for name in ("train", "test", "benchmark", "discover", "export", "predict"))
+    assert "argparse" in result.stderr
+    assert "torch" not in result.stderr
+
+
+def test_a_mistake_gets_one_line_and_debug_gets_the_traceback(capsys):
+    with pytest.raises(SystemExit) as stop:
+        cli.run(["train", "iic/digit"])
+    assert stop.value.code == 1
+    assert capsys.readouterr().err == "Error: There is no config iic/digit. Did you mean iic/digits?\n"
+    with pytest.raises(UserError):
+        cli.run(["train", "iic/digit", "--debug"])
+
+
+def test_a_server_without_libgl_is_told_the_remedy():
+    Path("cv2.py").write_text("raise ImportError('libGL.so.1: cannot open shared object file')")
+    result = run([sys.executable, "-m", "mmncd", "train", "iic/digits"])
+    assert result.returncode == 1
+    assert "libGL" in result.stderr
+    assert "opencv-python-headless" in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_the_wheel_holds_the_configs_and_trains_outside_the_checkout():
+    for folder in ("mmncd", "configs"):
+        shutil.copytree(ROOT / folder, f"source/{folder}")
+    for file in ("setup.py", "pyproject.toml", "README.md"):
+        shutil.copy(ROOT / file, "source")
+    built = run([sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", "dist", "source"])
+    assert built.returncode == 0, built.stderr
+    zipfile.ZipFile(next(Path("dist").iterdir())).extractall("site")
+    shipped = {path.name for path in Path("site/mmncd").rglob("*")}
+    assert {path.name for path in (ROOT / "mmncd/apis/report").glob("*.*")} <= shipped
+    script = "import mmncd.cli; print(mmncd.config_path('iic/digits')); mmncd.cli.main()"
+    arguments = [sys.executable, "-c", script, "train", "iic/digits", *cfg_options(TINY)]
+    result = run(arguments, env=os.environ | {"PYTHONPATH": "site"})
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.startswith(str(Path("site/mmncd/configs/iic/digits.py").resolve()))
+    assert Path("work_dirs/iic/digits/metrics.json").exists()
