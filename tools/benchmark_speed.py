@@ -120,7 +120,8 @@ def forever(loader: Iterable[Any]) -> Generator[Any, None, None]:
 
 def baseline_steps(runner: Runner, task: Any, args: argparse.Namespace) -> Generator[Any, None, None]:
     ours, model = runner.train_dataloader, runner.model.to(memory_format=torch.contiguous_format)
-    dataset = PerImageViews(*task.training_images("all"), runner.cfg.model.data_preprocessor)
+    images, labels = task.training_images("all")
+    dataset = PerImageViews(images, labels, runner.cfg.model.data_preprocessor)
     loader = DataLoader(
         dataset, batch_sampler=ours.batch_sampler, num_workers=args.workers, pin_memory=model.epoch.is_cuda
     )

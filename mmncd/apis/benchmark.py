@@ -136,7 +136,7 @@ def _by_method_and_benchmark(figures: Sequence[Figure], columns: Mapping[str, st
         text += "" if figure.published is None else f" ({figure.published})"
         rows[figure.method][f"{figure.benchmark} {figure.metric}"] = text
         rows[figure.method][f"{figure.benchmark} runs"] = f"{figure.seeds}, {_duration(figure.seconds)}"
-    header = {}
+    header: dict[str, str] = {}
     for name in dict.fromkeys(figure.benchmark for figure in figures):
         header |= {f"{name} {key}": f"{name} {title}" for title, key in columns.items()}
         header[f"{name} runs"] = "seeds, time"

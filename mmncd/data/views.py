@@ -62,11 +62,11 @@ class MultiView(BaseDataPreprocessor):
         if training:
             return {"inputs": Batch(self.augment(images), *self.cast_data([data["labels"], data["ids"]]))}
         unknown = torch.full((len(images),), UNLABELLED, device=images.device)
-        return {"inputs": Batch([self._normalise(self._central(images / 255), 1)], unknown, unknown)}
+        return {"inputs": Batch([self._normalise(self._central(images / 255), len(images))], unknown, unknown)}
 
     def augment(self, images: Tensor) -> list[Tensor]:
         images = images / 255
-        return [self._normalise(view(images), view.count) for view in self.views.values()]
+        return [self._normalise(view(images), len(images)) for view in self.views.values()]
 
     def _central(self, images: Tensor) -> Tensor:
         side = round(images.shape[-1] * self.centre)
@@ -74,6 +74,6 @@ class MultiView(BaseDataPreprocessor):
         images = images[..., start : start + side, start : start + side]
         return images if side == self.size else F.interpolate(images, self.size, mode="bilinear", antialias=True)
 
-    def _normalise(self, images: Tensor, count: int) -> Tensor:
+    def _normalise(self, images: Tensor, batch_size: int) -> Tensor:
         images = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
-        return images.unflatten(0, (count, -1))
+        return images.unflatten(0, (-1, batch_size))

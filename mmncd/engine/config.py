@@ -20,7 +20,14 @@ STAGE_KEYS = (
     "custom_hooks",
     "sync_bn",
 )
-_OPTIONAL_KEYS = ("work_dir", "load_from", "custom_imports", "model_wrapper_cfg")
+_OPTIONAL_KEYS = ("work_dir", "load_from", "custom_imports", "model_wrapper_cfg", "find_unused_parameters")
+# MMEngine's keys that a config may carry out of habit, and what does their job here.
+_REPLACED_KEYS = {
+    "auto_scale_lr": "optim_wrapper.optimizer.lr",
+    "compile": "train_cfg.compile",
+    "test_dataloader": "data and val_dataloader",
+    "test_evaluator": "val_evaluator",
+}
 
 
 def load_config(name: str | Path, overrides: Mapping[str, Any] | None = None) -> Config:
@@ -35,6 +42,8 @@ def load_config(name: str | Path, overrides: Mapping[str, Any] | None = None) ->
     for key in ("data", "model", "stages", "train_dataloader", "train_cfg"):
         if key not in cfg:
             raise UserError(f"The config {path} has no {key}. Inherit from a whole one, such as iic/cifar10.py.")
+    for key in _REPLACED_KEYS.keys() & cfg.keys():
+        raise UserError(f"The config {path} sets {key}, which mmncd would ignore. Use {_REPLACED_KEYS[key]} instead.")
     cfg.setdefault("work_dir", str(default_work_dir(path)))
     for block in [cfg, *(value for value in cfg.values() if _is_stage(value))]:
         block["recipe_batch_size"] = block["train_dataloader"]["batch_size"] * cfg.recipe_processes

@@ -49,7 +49,7 @@ class DiscoveryAccuracy(BaseMetric):
     def _aware(self, splits: dict[str, Columns]) -> dict[str, float]:
         from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score  # slow to import
 
-        metrics = {}
+        metrics: dict[str, float] = {}
         for name, split in splits.items():
             key, truth = f"aware/{name}", split["truth"]
             if name == "known_test" and "known" in split:
@@ -61,7 +61,8 @@ class DiscoveryAccuracy(BaseMetric):
         return metrics
 
     def _agnostic(self, splits: dict[str, Columns]) -> dict[str, float]:
-        metrics, hits = {}, []
+        metrics: dict[str, float] = {}
+        hits = []
         if known := splits.get("known_test"):
             hits.append(known["joint"] == known["truth"])
             metrics |= self._accuracy("agnostic/known_test", hits[-1])

@@ -11,6 +11,7 @@ from mmncd.data.datasets import keep_batch
 from mmncd.engine.processes import bare_model
 from mmncd.errors import UserError
 from mmncd.registry import HOOKS
+from mmncd.structures import UNLABELLED
 
 
 @HOOKS.register_module()
@@ -19,13 +20,14 @@ class RefreshHook(Hook):
 
     @torch.no_grad()
     def before_train_epoch(self, runner: Runner) -> None:
-        model, images = bare_model(runner), len(runner.train_dataloader.dataset)
+        model = bare_model(runner)
         if not model.stale:
             return
-        if images < model.num_novel:
+        labels = runner.train_dataloader.dataset.columns["labels"].to(model.epoch.device)
+        if (images := int((labels == UNLABELLED).sum())) < model.num_novel:
             raise UserError(f"{images} images cannot fill {model.num_novel} clusters. Raise data.limit, or add images.")
         model.eval()
-        model.refresh(self._features(runner))
+        model.refresh(self._features(runner), labels)
         for tensor in model.state_dict().values():  # each process has drawn its own random numbers
             dist.broadcast(tensor)
 

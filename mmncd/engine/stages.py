@@ -87,11 +87,9 @@ def runtime_cfg(cfg: Mapping[str, Any]) -> dict[str, Any]:
     """What all stages share."""
     runtime = deepcopy({key: cfg[key] for key in _SHARED_KEYS if key in cfg})
     on_cpu = {} if torch.cuda.is_available() else {"device_ids": None}
-    runtime["model_wrapper_cfg"] = {
-        "broadcast_buffers": False,
-        **on_cpu,
-        **runtime.get("model_wrapper_cfg", {}),
-    }
+    wrapper = {"broadcast_buffers": False, "find_unused_parameters": cfg.get("find_unused_parameters", False)}
+    runtime["model_wrapper_cfg"] = wrapper | on_cpu | runtime.get("model_wrapper_cfg", {})
+    runtime["randomness"].pop("diff_rank_seed", None)  # the loop seeds each process apart; samplers need one seed
     return runtime
 
 

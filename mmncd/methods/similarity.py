@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -26,16 +27,27 @@ class PairHead(nn.Module):
 
 @MODELS.register_module()
 class Similarity(NCDModel):
-    """Learns from the labelled images whether two images share a class."""
+    """Learns from the labelled images whether two images share a class.
+
+    Args:
+        turn_classes: In each batch, turn each class by a random multiple of 90°. A few known classes then pass for
+            four times as many, which are harder to learn by heart.
+    """
 
     takes_plug_ins = False
 
-    def __init__(self, **kwargs: Any) -> None:
+    def __init__(self, turn_classes: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.turn_classes = turn_classes
         self.head = PairHead(self.width)
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
-        logits = self.head(self.encode(batch.views)[0])
+        images = batch.views[0][:1]
+        if self.turn_classes:
+            turns = torch.randint(4, (self.num_known,), device=images.device)[batch.labels]
+            images = torch.cat([images.rot90(turn, (3, 4)) for turn in range(4)])
+            images = images.take_along_dim(turns.view(1, -1, 1, 1, 1), dim=0)
+        logits = self.head(self.encode([images])[0])
         same = batch.labels[:, None] == batch.labels
         return {"loss_similarity": F.cross_entropy(logits.flatten(0, 1), same.flatten().long())}
 

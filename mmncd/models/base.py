@@ -98,7 +98,7 @@ class NCDModel(BaseModel):
         """Whether `refresh` is due before the epoch that has just been started."""
         return False
 
-    def refresh(self, features: Tensor) -> None:
+    def refresh(self, features: Tensor, labels: Tensor) -> None:
         """Work on the features [image id, width] of all training images at once, without gradient."""
         raise NotImplementedError
 

@@ -175,6 +175,11 @@ def test_a_wrong_override_is_refused_before_pretraining(options, message):
     assert not Path("work_dirs").exists()
 
 
+def test_a_key_of_mmengines_that_would_be_ignored_is_refused():
+    with pytest.raises(UserError, match=r"Use train_cfg\.compile"):
+        train(config=write_config("compile = True"))
+
+
 def test_the_expanded_config_runs_on_a_stock_runner():
     train()
     cfg = Config.fromfile("run/expanded_train.py")

@@ -15,6 +15,7 @@ from tqdm import tqdm
 from mmncd.apis.figures import plots
 from mmncd.data.datasets import keep_batch
 from mmncd.engine.processes import bare_model
+from mmncd.errors import UserError
 from mmncd.files.safe import write_whole
 from mmncd.ops.matching import count_pairs, match
 from mmncd.structures import EVALUATED_SPLITS
@@ -88,6 +89,8 @@ def _observe(runner: Runner) -> dict[str, np.ndarray]:
     for batch in tqdm(loader, "Drawing figures", leave=False, disable=None):
         features = model(**model.data_preprocessor(batch), mode="tensor")
         known, novel, joint, head = model.predict(features)
+        if novel is None:
+            raise UserError("This model has no clusters to draw. Give the final.pth of the last stage.")
         part = {"split": batch["split"], "truth": batch["truth"], "features": features[0]}
         part |= {"novel": novel[head].argmax(-1), "confidence": novel[head].double().log_softmax(-1).amax(-1)}
         part |= {} if known is None else {"known": known.argmax(-1)}
