@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from mmncd.apis.result import ASSIGNMENTS, SOURCES, SUMMARY, check_output, read_names_for, read_sources, read_summary
 from mmncd.errors import UserError
-from mmncd.files.folders import JUNK
+from mmncd.files.folders import is_junk
 from mmncd.files.safe import locked
 from mmncd.files.tables import read_table
 
@@ -39,7 +39,7 @@ def export(result: str | Path, out: str | Path, *, names: str | Path | None = No
     result, out = Path(result), Path(out)
     read_summary(result)
     sources = read_sources(result)
-    rows = list(read_table(result / ASSIGNMENTS, ["path", "label"]).values())
+    rows = [row for row in read_table(result / ASSIGNMENTS, ["path", "label"]).values() if all(row)]
     known_rows = [[path, label] for label, paths in sources["known_images"].items() for path in paths]
     pile = _find_root(result, sources["pile"], rows)
     known = _find_root(result, sources["known"], known_rows)
@@ -94,7 +94,7 @@ def _safe_name(name: str) -> str:
     name = FORBIDDEN.sub("_", name)
     while len(os.fsencode(name)) > MAX_NAME_BYTES:
         name = name[:-1]
-    return f"_{name}" if name.startswith(".") or name.lower() in JUNK else name
+    return f"_{name}" if is_junk(name) else name
 
 
 def _free_path(folder: Path, stem: str, suffix: str, numbers: Iterator[int]) -> Path:

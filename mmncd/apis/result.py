@@ -50,13 +50,15 @@ def write_result(out: Path, overwrite: bool) -> Iterator[Path]:
     """Give a folder to write FILES in. They replace what is in `out` only once all of them are whole."""
     staging = out / ".unfinished"
     with locked(out):
-        _check_free(out, overwrite, interrupted=staging.exists())
+        interrupted = staging.exists()
+        _check_free(out, overwrite, interrupted)
         staging.mkdir(exist_ok=True)
         try:
             yield staging
         except BaseException:
-            for name in FILES:
-                (staging / name).unlink(missing_ok=True)
+            shutil.rmtree(staging)
+            if interrupted:
+                staging.mkdir()  # it is the sign that the files in `out` are ours
             raise
         (out / SUMMARY).unlink(missing_ok=True)
         for name in FILES:
@@ -69,7 +71,7 @@ def _check_free(out: Path, overwrite: bool, interrupted: bool) -> None:
         if not overwrite:
             raise UserError(
                 f"{out} holds a finished result. Add --overwrite or choose another --out; "
-                "either way, no image is embedded again."
+                "either way, cached features are reused."
             )
         return
     # A run that was killed while it moved its files in left some of them, but never the summary.

@@ -77,7 +77,10 @@ class Encoder(nn.Module):
     @torch.no_grad()
     def forward(self, squares: Tensor) -> Tensor:
         (view,) = self.preprocessor(dict(images=squares))["inputs"].views
-        return extract_features(self.backbone, view[0]).cpu()
+        features = extract_features(self.backbone, view[0]).cpu()
+        if not features.isfinite().all():
+            raise UserError("The backbone gives NaN or infinite features. Choose other weights with --backbone.")
+        return features
 
     def fingerprint(self) -> str:
         """A hash of all that decides an image's features, wherever the weights came from."""

@@ -13,7 +13,9 @@ SUFFIXES = {
     *("jpg", "jpeg", "jpe", "jfif", "mpo", "png", "apng", "webp", "gif", "bmp", "tif", "tiff"),
     *("heic", "heif", "hif", "avif", "jp2", "j2k", "ppm", "pgm", "pbm", "pnm"),
 }
-# Left behind by archivers, file servers and operating systems. Names that start with a dot are junk too.
+# Pictures that the reader cannot decode. Unlike other files, they are not passed over in silence.
+UNSUPPORTED = (".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".raf", ".rw2", ".jxl", ".psd", ".svg", ".dcm")
+# Left behind by archivers, file servers and operating systems.
 JUNK = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
 
 
@@ -21,7 +23,7 @@ def scan_images(root: str | Path) -> list[str]:
     """List the images (one at least) at any depth under `root`, as sorted POSIX paths relative to it."""
     root = Path(root)
     if not os.path.lexists(root):
-        raise UserError(f"The folder {root} does not exist. Check the path.")
+        raise UserError(f"{root} does not exist. Check the path.")
     if root.is_file():
         raise UserError(f"{root} is a file. Give a folder of images.")
     try:
@@ -30,6 +32,9 @@ def scan_images(root: str | Path) -> list[str]:
         if error.errno == errno.ELOOP:
             raise UserError(f"{error.filename} is a symbolic link in a loop. Remove the link.") from error
         raise UserError(f"Cannot list {error.filename}: {error.strerror}. Mend or move it.") from error
+    if unsupported := [path for path in paths if path.lower().endswith(UNSUPPORTED)]:
+        paths = [path for path in paths if not path.lower().endswith(UNSUPPORTED)]
+        _left_out(unsupported, "file(s)", root, "must be converted to JPEG or PNG first")
     if not paths:
         raise UserError(
             f"There are no images in {root}. Give a folder of JPEG, PNG, WebP, TIFF, HEIC, BMP or GIF files."
@@ -47,11 +52,19 @@ def scan_classes(root: str | Path) -> dict[str, list[str]]:
     if not classes:
         raise UserError(f"{root} has images but no class folders. Put each class in a folder of its name.")
     if loose:
-        warnings.warn(
-            f"{len(loose)} image(s) in {root}, such as {loose[0]}, are in no class folder and are left out.",
-            stacklevel=2,
-        )
+        _left_out(loose, "image(s)", root, "are in no class folder")
+    folders = {path.name for path in Path(root).iterdir() if path.is_dir() and not is_junk(path.name)}
+    if empty := sorted(folders - classes.keys()):
+        _left_out(empty, "folder(s)", root, "hold no image")
     return dict(sorted(classes.items()))
+
+
+def is_junk(name: str) -> bool:
+    return name.startswith(".") or name.lower() in JUNK
+
+
+def _left_out(paths: list[str], kind: str, root: str | Path, why: str) -> None:
+    warnings.warn(f"Left out {len(paths)} {kind} in {root}, such as {paths[0]}: they {why}.", stacklevel=3)
 
 
 def _walk(folder: str, prefix: str, ancestors: frozenset[tuple[int, int]]) -> Iterator[str]:
@@ -61,7 +74,7 @@ def _walk(folder: str, prefix: str, ancestors: frozenset[tuple[int, int]]) -> It
     if identity in ancestors:
         raise UserError(f"A symbolic link makes a loop: {folder} leads back above itself. Remove the link.")
     with os.scandir(folder) as listing:
-        entries = [entry for entry in listing if entry.name[0] != "." and entry.name.lower() not in JUNK]
+        entries = [entry for entry in listing if not is_junk(entry.name)]
     for entry in entries:
         if entry.is_dir():
             yield from _walk(entry.path, f"{prefix}{entry.name}/", ancestors | {identity})
@@ -72,7 +85,7 @@ def _walk(folder: str, prefix: str, ancestors: frozenset[tuple[int, int]]) -> It
 def _is_image(entry: os.DirEntry[str]) -> bool:
     """Go by the suffix, so that a damaged image is reported later. Without one, look inside."""
     _, dot, suffix = entry.name.lower().rpartition(".")
-    if dot and suffix in SUFFIXES:
+    if dot and (suffix in SUFFIXES or f".{suffix}" in UNSUPPORTED):
         return True
     if (dot and suffix.isalpha()) or not entry.is_file():
         return False

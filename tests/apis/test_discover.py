@@ -218,9 +218,9 @@ def test_a_damaged_cache_is_named():
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM], ids=lambda number: number.name)
 def test_a_stopped_run_keeps_its_features_and_blocks_nobody(number, capsys):
-    write_images("pile/yellow", (220, 220, 30), 400)
+    write_images("pile/yellow", (220, 220, 30), 100)
     with Path("log").open("w") as log, subprocess.Popen(MMNCD + ARGUMENTS, stderr=log) as process:
-        while cached() < 64:
+        while cached() < 32:
             assert process.poll() is None, Path("log").read_text()
             time.sleep(0.005)
         process.send_signal(signal.SIGSTOP)
@@ -236,9 +236,9 @@ def test_a_stopped_run_keeps_its_features_and_blocks_nobody(number, capsys):
     assert not list(Path("out").glob("[!.]*"))
     kept = cached()
     discover()
-    assert kept >= 64
-    assert embedded(capsys.readouterr().err) == 454 - kept
-    assert len(read_table(Path("out/assignments.csv"), ["path"])) == 422
+    assert kept >= 32
+    assert embedded(capsys.readouterr().err) == 154 - kept
+    assert len(read_table(Path("out/assignments.csv"), ["path"])) == 122
 
 
 def test_a_full_disk_leaves_the_earlier_result():

@@ -80,6 +80,12 @@ def test_names_that_need_the_same_folder_stay_apart(project):
     assert contents(project / "out")["a_b"] == EXPORTED["new_01"]
 
 
+def test_corrections_in_the_assignments_are_followed(project):
+    edited = PILE | {"a/1.jpg": "dog", "b/1.jpg": "dog", "1.jpg": ""}
+    write_table(project / "result/assignments.csv", ["Path", "Label"], edited.items())
+    assert export(project / "result", project / "out") == {"cat": 2, "dog": 2, "new_01": 2}
+
+
 def test_names_from_before_the_result_draw_a_warning(project):
     os.utime(names(project, new_00="dog"), (0, 0))
     with pytest.warns(UserWarning, match="older than the result"):

@@ -1,10 +1,12 @@
 import shutil
+import signal
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from helpers import COLOURS, FIXTURES, train_folders, write_folders
+from helpers import COLOURS, FIXTURES, run, train, train_folders, write_folders
 from PIL import Image
 from piles import NOVEL, rows, snapshot
 
@@ -118,3 +120,37 @@ def test_a_trained_model_needs_no_config():
     assert inferencer.classes == [*list(COLOURS)[:2], "new_00", "new_01"]
     assert [row["label"] for row in rows("a.csv")] == [answer["pred_class"] for answer in inferencer("photos/test")]
     assert len(rows("a.csv")) == 12
+
+
+def test_models_that_cannot_tell_known_from_novel_say_so():
+    options = {"data.limit": 24, "train_dataloader.batch_size": 8}
+    for stage in ("rotation", "supervised"):
+        options |= {f"{stage}.train_cfg.max_epochs": 1, f"{stage}.train_dataloader.batch_size": 8}
+    train(config="kmeans/digits", base=options)
+    with pytest.warns(UserWarning, match="clusters only"):
+        inferencer = mmncd.NCDInferencer("run")
+    assert inferencer.classes == [f"new_0{number}" for number in range(5)]
+    assert inferencer(PILE / "red/0.png")[0]["is_new"]
+    with pytest.warns(UserWarning, match="known classes only"):
+        inferencer = mmncd.NCDInferencer(*Path("work_dirs/stages").glob("supervised-*/final.pth"))
+    assert not inferencer(PILE / "red/0.png")[0]["is_new"]
+    with pytest.raises(UserError, match="classifies nothing"):
+        mmncd.NCDInferencer(*Path("work_dirs/stages").glob("rotation-*/final.pth"))
+
+
+def test_dying_in_the_middle_of_the_table_keeps_the_old_one_and_blocks_nobody():
+    mmncd.predict(RESULT, PILE / "red", "a.csv")
+    script = """
+import resource, signal, sys, mmncd
+mmncd.NCDInferencer(sys.argv[1])  # some imports write files
+signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+mmncd.predict(*sys.argv[1:], "a.csv", overwrite=True)
+"""
+    assert run([sys.executable, "-B", "-c", script, RESULT, PILE]).returncode == -signal.SIGXFSZ
+    assert Path(".a.csv.partial").stat().st_size == 100
+    assert len(rows("a.csv")) == 2
+    mmncd.predict(RESULT, PILE, "a.csv", overwrite=True)
+    assert len(rows("a.csv")) == 9
+    assert list(Path().iterdir()) == [Path("a.csv")]

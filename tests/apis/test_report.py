@@ -8,6 +8,7 @@ from collections import Counter
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.spatial.distance import pdist
 
 from mmncd.apis.report import Pile, render_report
 from mmncd.files.tables import read_names
@@ -118,6 +119,8 @@ def test_the_map_shows_a_photo_on_hover_and_leads_to_its_class(show, small):
     assert page.is_visible("#preview img")
     assert page.inner_text("#preview b") == "new_00"
     assert page.inner_text("#preview bdi").startswith(MARKUP)
+    dots = page.locator("#map circle").evaluate_all("all => all.map(dot => [dot.cx, dot.cy].map(c => c.baseVal.value))")
+    assert pdist(dots).min() > 9, "a dot hides the centre of another"
     page.locator("#map circle").last.click(force=True)
     assert page.evaluate("document.activeElement.ariaLabel") == "Name for new_00"
 

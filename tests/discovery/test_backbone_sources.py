@@ -119,3 +119,10 @@ def test_no_network_gets_one_line_that_offers_a_folder():
     assert ended.returncode == 1
     assert line.startswith("Error: Cannot download facebook/dinov2-small")
     assert "give that as --backbone" in line
+
+
+def test_weights_from_a_diverged_run_are_refused():
+    encoder = load_encoder(write_dinov2("tiny"))
+    encoder.backbone.vit.cls_token.data.fill_(torch.nan)
+    with pytest.raises(UserError, match="NaN"):
+        encoder(squares(16))

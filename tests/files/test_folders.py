@@ -23,7 +23,7 @@ def test_classes_follow_their_names(tmp_path):
 @pytest.mark.filterwarnings("error")
 def test_junk_is_neither_a_class_nor_an_error(tmp_path):
     touch(tmp_path, "cat/a.jpg", ".ipynb_checkpoints/a.jpg", "__MACOSX/cat/a.jpg", ".DS_Store", "README")
-    touch(tmp_path, "cat/Thumbs.db", "cat/._a.jpg", "cat/@eaDir/a.jpg", "notes/README.md")
+    touch(tmp_path, "cat/Thumbs.db", "cat/._a.jpg", "cat/@eaDir/a.jpg", "cat/README.md")
     assert scan_classes(tmp_path) == {"cat": ["cat/a.jpg"]}
 
 
@@ -57,7 +57,10 @@ def test_wrong_folders_are_explained(tmp_path):
             scan_classes(tmp_path / name)
 
 
-def test_an_image_outside_the_classes_is_mentioned(tmp_path):
-    touch(tmp_path, "cat/a.jpg", "cover.jpg")
-    with pytest.warns(UserWarning, match=r"cover\.jpg"):
-        assert list(scan_classes(tmp_path)) == ["cat"]
+@pytest.mark.parametrize(
+    ("extra", "message"), [("cover.jpg", "no class folder"), ("dog/README", "dog: they hold"), ("cat/b.CR2", "JPEG")]
+)
+def test_what_is_left_out_is_mentioned(tmp_path, extra, message):
+    touch(tmp_path, "cat/a.jpg", extra)
+    with pytest.warns(UserWarning, match=message):
+        assert scan_classes(tmp_path) == {"cat": ["cat/a.jpg"]}

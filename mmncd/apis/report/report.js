@@ -88,7 +88,7 @@ function draw(parent, tag, attributes = {}) {
 }
 
 function drawMap() {
-  const r = photos.length > 600 ? 6 : 9;
+  const r = Math.min(9, 220 / Math.sqrt(photos.length)); // just under half the gap that the layout leaves
   for (const item of [...classes].reverse()) {
     item.dots = draw(map, "g");
     for (const photo of item.photos) {
@@ -98,8 +98,10 @@ function drawMap() {
     }
   }
   for (const item of newClasses.slice(0, OVERVIEW).filter((item) => item.photos.length)) {
-    const median = (axis) => item.photos.map((photo) => photo[axis]).sort((a, b) => a - b)[item.photos.length >> 1];
-    item.caption = draw(map, "text", { x: Math.min(Math.max(median("x"), 70), 930), y: median("y") - 22 });
+    const quantile = (axis, share) =>
+      item.photos.map((photo) => photo[axis]).sort((a, b) => a - b)[Math.floor(item.photos.length * share)];
+    const x = Math.min(Math.max(quantile("x", 0.5), 70), 930);
+    item.caption = draw(map, "text", { x, y: quantile("y", 0.1) - 28 });
   }
 }
 
