@@ -29,7 +29,6 @@ def cost(points: np.ndarray, clusters: np.ndarray) -> float:
     So the entropy of the sizes is charged, as in a mixture model's likelihood. Many piles are collected evenly,
     though, and sizes that come out equal to within chance earn a rebate.
     """
-    count = clusters.max() + 1
     spread = np.square(points - class_means(points, clusters)[clusters]).sum(1).mean()
     entropy = entr(np.bincount(clusters) / len(points)).sum()
     return np.log(spread + TINY) + ENTROPY_WEIGHT * entropy + BALANCE_WEIGHT * np.log(unevenness(clusters))

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmncd.discovery.clustering import kmeans, refine, unevenness
+from mmncd.discovery.clustering import kmeans, merge_down, refine, unevenness
 from mmncd.discovery.space import TINY, class_sums, leading, unit
 
 MAX_ESTIMATE = 200
 MIN_AXES = 12
-BALANCE_WEIGHT = 0.02
-TOLERANCE = 0.05
+BALANCE_WEIGHT = 0.015
+TOLERANCE = 0.05  # silhouettes this close count as a tie
 
 
 class Count(NamedTuple):
@@ -20,22 +20,40 @@ class Count(NamedTuple):
 
 
 def estimate_count(points: np.ndarray) -> Count:
-    most = min(MAX_ESTIMATE, len(points) // 3)
+    """Merge many small clusters down to two, and take the step with the best silhouette. The range holds the ties."""
+    most = min(MAX_ESTIMATE, max(len(points) // 4, min(len(points) // 2, 10)))
     if most < 2:
-        return Count(1, 1, len(points))
-    reduced = leading(points, 2 * most)
-    counts = np.unique(np.geomspace(2, most, 60).round().astype(int))
-    found = [refine(points, kmeans(unit(reduced[:, : 2 * count]), count, 3), 3) for count in counts]
-    axes = most
+        return Count(min(len(points), 1), min(len(points), 1), len(points))
+    reduced = leading(points, max(most, MIN_AXES))
+    clusters = refine(points, kmeans(unit(reduced), most))
+    path = []
+    for count in np.unique(np.geomspace(2, MAX_ESTIMATE, 60).round().astype(int))[::-1]:
+        clusters = merge_down(points, clusters, count, by_size=True)
+        path.append(clusters)
+    counts = np.array([clusters.max() + 1 for clusters in path])
+    rebates = -BALANCE_WEIGHT * np.log([unevenness(clusters) for clusters in path])
+
+    # K classes span about K axes. More axes add noise, which favours few clusters, so narrow down to what is needed.
+    axes = reduced.shape[1]
     while True:
-        view = unit(reduced[:, : max(axes, MIN_AXES)])
-        scores = np.array([silhouette(view, c) - BALANCE_WEIGHT * np.log(unevenness(c)) for c in found])
-        best = int(counts[scores.argmax()])
-        if round(1.25 * best) >= axes:
+        view = unit(reduced[:, :axes])
+        scores = rebates + [silhouette(view, clusters) for clusters in path]
+        best = scores.argmax()
+        needed = max(round(1.25 * counts[best]), MIN_AXES)
+        if needed >= axes:
             break
-        axes = round(1.25 * best)
-    near = counts[scores >= scores.max() - TOLERANCE]
-    return Count(best, int(near.min()), int(near.max()))
+        axes = max(needed, axes // 2)
+    tied = counts[scores >= scores[best] - TOLERANCE]
+    if _is_one_cloud(reduced[:, :axes], path[best]):
+        return Count(1, 1, int(counts[best]))
+    return Count(int(counts[best]), int(tied.min()), int(tied.max()))
+
+
+def _is_one_cloud(reduced: np.ndarray, clusters: np.ndarray) -> bool:
+    """Whether a single Gaussian of the same shape can be cut as cleanly. A silhouette never speaks for one cluster."""
+    cloud = np.random.default_rng(0).normal(size=reduced.shape) * reduced.std(0)
+    cloud = unit(cloud - cloud.mean(0))
+    return silhouette(unit(reduced), clusters) < silhouette(cloud, kmeans(cloud, clusters.max() + 1, 3)) + TOLERANCE
 
 
 def silhouette(points: np.ndarray, clusters: np.ndarray) -> float:

@@ -55,3 +55,8 @@ def whitening(points: np.ndarray, labels: np.ndarray, shrinkage: float = SHRINKA
     identity = np.eye(len(covariance))
     floor = shrinkage * covariance.diagonal().mean() + TINY * (1 + points.var())  # a class may be all copies
     return solve_triangular(cholesky(covariance + floor * identity), identity).astype(points.dtype)
+
+
+def project(features: np.ndarray, centre: np.ndarray, matrix: np.ndarray, chunk: int = 4096) -> np.ndarray:
+    """(features − centre)·matrix, in chunks, since a centred copy of a large pile would double the memory."""
+    return np.concatenate([(features[at : at + chunk] - centre) @ matrix for at in range(0, len(features), chunk)])
