@@ -91,7 +91,7 @@ def measure(images: Images, seed: int, setting: str, methods: Sequence[str]) -> 
     count = len(np.unique(truth[novel]))
     inputs = images.features[labelled], labels, images.features[pile]
     if setting == "count":
-        found = fit(*inputs, all_new=True)
+        found = fit(*inputs, all_new=True, self_check=False)
         yield "splits within 20% of the truth, %", 100 * (5 * abs(found.num_new - count) <= count)
         yield "splits whose range holds the truth, %", 100 * (found.num_new_range[0] <= count <= found.num_new_range[1])
         yield "estimate", found.num_new
@@ -105,12 +105,13 @@ def measure(images: Images, seed: int, setting: str, methods: Sequence[str]) -> 
     yield "whitened k-means", accuracy(kmeans.fit_predict(whitened)[novel], truth[novel])
     yield "whitened Ward", accuracy(AgglomerativeClustering(count).fit_predict(whitened)[novel], truth[novel])
     for method in methods:
-        found = fit(*inputs, num_new=count, all_new=setting != "mixed", method=method)
+        in_depth = setting == "all-new" and method == METHODS[0]
+        found = fit(*inputs, num_new=count, all_new=setting != "mixed", method=method, self_check=in_depth)
         yield f"`{method}`", accuracy(found.classes[novel] - len(known_classes), truth[novel])
         if setting == "mixed":
             named = found.classes[~novel] == np.searchsorted(known_classes, truth[~novel])
             yield f"`{method}`, known images named", 100 * named.mean()
-        if setting == "all-new" and method == methods[0]:
+        if in_depth:
             confident = found.confidence >= np.median(found.confidence)
             yield f"`{method}`, the more confident half", 100 * matched_hits(found.classes, truth)[confident].mean()
             yield f"`{method}`, self-check", np.nan if found.self_check is None else 100 * found.self_check

@@ -29,9 +29,9 @@ def cost(points: np.ndarray, clusters: np.ndarray) -> float:
     So the entropy of the sizes is charged, as in a mixture model's likelihood. Many piles are collected evenly,
     though, and sizes that come out equal to within chance earn a rebate.
     """
-    spread = np.square(points - class_means(points, clusters)[clusters]).sum(1).mean()
-    entropy = entr(np.bincount(clusters) / len(points)).sum()
-    return np.log(spread + TINY) + ENTROPY_WEIGHT * entropy + BALANCE_WEIGHT * np.log(unevenness(clusters))
+    shares = np.bincount(clusters) / len(points)
+    spread = max(1 - shares @ np.square(class_means(points, clusters)).sum(1), TINY)
+    return np.log(spread) + ENTROPY_WEIGHT * entr(shares).sum() + BALANCE_WEIGHT * np.log(unevenness(clusters))
 
 
 def unevenness(clusters: np.ndarray) -> float:
@@ -43,13 +43,17 @@ def unevenness(clusters: np.ndarray) -> float:
 def kmeans(points: np.ndarray, count: int, starts: int = 1, seed: int = 0) -> np.ndarray:
     """Copies of one point stay together, so there may be fewer than `count` clusters."""
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return renumber(KMeans(min(count, len(points)), n_init=starts, random_state=seed).fit_predict(points))
+        search = KMeans(min(count, len(points)), n_init=starts, random_state=seed)
+        return renumber(search.fit_predict(points.astype(float)))  # its fp32 path is the slower one
 
 
 def cosines_without_self(points: np.ndarray, clusters: np.ndarray, sums: np.ndarray) -> np.ndarray:
     """[point, cluster]: the cosine to each cluster's sum, where a point's own cluster is summed without it."""
-    cosines = points @ unit(sums).T
-    cosines[np.arange(len(points)), clusters] = (points * unit(sums[clusters] - points)).sum(1)
+    rows, dots, squares = np.arange(len(points)), points @ sums.T, np.square(sums).sum(1)
+    own = dots[rows, clusters]
+    cosines = dots / np.sqrt(np.maximum(squares, TINY))
+    # For a unit point p and a sum s: p·(s − p) / |s − p|. The floor keeps rounding out of a cluster of one.
+    cosines[rows, clusters] = (own - 1) / np.sqrt(np.maximum(squares[clusters] - 2 * own + 1, 0.01))
     return cosines
 
 
@@ -59,7 +63,7 @@ def refine(points: np.ndarray, clusters: np.ndarray, steps: int = 6) -> np.ndarr
         moved = cosines_without_self(points, clusters, class_sums(points, clusters)).argmax(1)
         emptied = np.bincount(moved, minlength=clusters.max() + 1) == 0
         moved = np.where(emptied[clusters], clusters, moved)
-        if np.array_equal(moved, clusters) or len(np.unique(moved)) <= clusters.max():
+        if np.array_equal(moved, clusters) or np.count_nonzero(np.bincount(moved)) <= clusters.max():
             break
         clusters = moved
     return clusters

@@ -53,6 +53,7 @@ def fit(
     num_new: int | None = None,
     all_new: bool = False,
     method: str | None = None,
+    self_check: bool = True,
 ) -> Discovery:
     """Sort `pile` [image, width], given the features `known` and their `labels` 0, 1, ..., two or more of each."""
     check_request(method, num_new, all_new, len(pile))
@@ -76,7 +77,7 @@ def fit(
             classes[novel] = num_known + cluster(known, labels, seen[novel], min(wanted, int(novel.sum())))
         bar.update()
 
-        score = checks.self_check(known, labels, cluster)
+        score = checks.self_check(known, labels, cluster) if self_check else None
         bar.update()
 
     # The pile now counts as labelled, so that its classes too teach the whitening what does not matter.

@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 from sklearn.utils.extmath import randomized_svd
 
 SHRINKAGE = 0.3
@@ -25,9 +25,8 @@ def renumber(labels: np.ndarray) -> np.ndarray:
 
 def class_sums(points: np.ndarray, labels: np.ndarray, count: int = 0) -> np.ndarray:
     """[class, width], with at least `count` classes."""
-    rows = np.arange(len(labels))
     shape = max(count, labels.max(initial=-1) + 1), len(labels)
-    return csr_array((np.ones(len(labels), points.dtype), (labels, rows)), shape) @ points
+    return csc_array((np.ones(len(labels), points.dtype), labels, np.arange(len(labels) + 1)), shape) @ points
 
 
 def class_means(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
