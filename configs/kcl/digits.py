@@ -1,5 +1,7 @@
 _base_ = ["../_base_/data/digits.py", "../_base_/methods/kcl.py"]
 
-model = dict(backbone=dict(_delete_=True, type="SmallConvNet", widths=(32, 64, 128), strides=(2, 2, 2)))
-train_dataloader = dict(batch_size=50)
+model = dict(
+    backbone=dict(_delete_=True, type="SmallConvNet", widths=(32, 64, 128), strides=(2, 2, 2)), views=["weak_single"]
+)
+train_dataloader = dict(batch_size=16)  # few pairs match, so only a small batch leaves them enough weight
 train_cfg = dict(max_epochs=15)

@@ -63,7 +63,7 @@ class DTC(NCDModel):
         since = int(self.epoch - self.warmup_epochs)
         return bool(self.epoch == 0) or (since >= 0 and since % self.interval == 0)
 
-    def refresh(self, features: Tensor) -> None:
+    def refresh(self, features: Tensor, labels: Tensor) -> None:
         """q_ik ∝ p_ik² / Σ_j p_jk. The first time, the bottleneck starts from PCA and the centres from k-means."""
         if self.epoch == 0:
             axes = torch.linalg.eigh(features.T.cov()).eigenvectors.T[-self.bottleneck.out_features :]

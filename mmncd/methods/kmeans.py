@@ -26,7 +26,7 @@ class KMeans(NCDModel):
     def stale(self) -> bool:
         return bool(self.epoch == 0)
 
-    def refresh(self, features: Tensor) -> None:
+    def refresh(self, features: Tensor, labels: Tensor) -> None:
         self.centres.fit(features)
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from mmncd.models import LinearHeads, NCDModel
+from mmncd.models.centres import kmeans_centres
 from mmncd.ops.entropy import masked_cross_entropy
 from mmncd.ops.masks import masked_mean, one_hot
 from mmncd.ops.pairs import cosines, pair_bce, positive_share
@@ -65,3 +66,17 @@ class OpenMix(NCDModel):
     def predict(self, features: Tensor) -> Prediction:
         logits = self.head(features)
         return Prediction(logits.known[0], logits.novel[:, 0], logits.joint()[:, 0])
+
+    @property
+    def stale(self) -> bool:
+        return bool(self.epoch == 0)
+
+    def refresh(self, features: Tensor, labels: Tensor) -> None:
+        """Start the novel head as k-means' rule. A random one is so unsure that all pairs match, and it stays so."""
+        features = features[labels == UNLABELLED]
+        mean = features.mean(0)
+        centres = kmeans_centres(features - mean, self.num_novel)
+        bias = -centres @ mean - centres.square().sum(-1) / 2  # with it, the nearest centre has the highest logit
+        best, second = (features @ centres.T + bias).topk(2).values.T
+        scale = 3 / (best - second).mean().clamp(min=1e-7)  # a typical image is then just an anchor
+        self.head.novel.load_state_dict({"weight": scale * centres, "bias": scale * bias})

@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -19,10 +20,23 @@ class PairHead(nn.Module):
         self.hidden = nn.Linear(2 * width, 4 * width, bias=False)  # BatchNorm would cancel a bias
         self.rest = nn.Sequential(nn.BatchNorm1d(4 * width), nn.ReLU(inplace=True), nn.Linear(4 * width, 2))
 
+        self._start_as_a_distance()
+
     def forward(self, features: Tensor) -> Tensor:
         # W·[a, b] = W₁·a + W₂·b, so the wide layer runs once per image and not once per pair.
         first, second = (F.linear(features, half) for half in self.hidden.weight.chunk(2, dim=1))
         return self.rest((first[:, None] + second).flatten(0, 1)).unflatten(0, (len(features), -1))
+
+    @torch.no_grad()
+    def _start_as_a_distance(self) -> None:
+        """From a random start, the head learns the known classes by heart and says little about novel ones."""
+        rows = self.hidden.weight.chunk(2)[0].chunk(2, dim=1)[0]
+        difference = torch.cat([rows, -rows], dim=1)
+        self.hidden.weight.copy_(torch.cat([difference, -difference]))  # ReLU(x) + ReLU(−x) = |x|
+        # After BatchNorm and ReLU the units average 0.4, so pairs match below about 0.8 of the mean distance.
+        output = self.rest[-1]
+        output.weight.copy_(torch.tensor([[0], [-20 / output.in_features]]))
+        output.bias.copy_(torch.tensor([0, 6.5]))
 
 
 @MODELS.register_module()

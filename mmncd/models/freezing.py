@@ -11,8 +11,9 @@ from mmncd.errors import UserError
 def last_stage(backbone: nn.Module) -> nn.Module | None:
     """The last stage of a convolutional network or the last block of a transformer, under MMPreTrain's usual names."""
     for stages in (*(getattr(backbone, name, None) for name in ("res_layers", "stages", "layers", "blocks")), backbone):
-        if isinstance(stages, list | nn.ModuleList | nn.Sequential) and len(stages):
-            return getattr(backbone, stages[-1]) if isinstance(stages[-1], str) else stages[-1]
+        if isinstance(stages, list | nn.ModuleList | nn.Sequential):
+            modules = [getattr(backbone, stage) if isinstance(stage, str) else stage for stage in stages]
+            return next((module for module in reversed(modules) if list(module.parameters())), None)
     return None
 
 

@@ -1,0 +1,116 @@
+"""What holds for every method. A new one is tested here as soon as it has a digits config."""
+
+import os
+import shutil
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+import helpers
+import numpy as np
+import plugins
+import pytest
+import torch
+from helpers import ROOT, command, same_weights, weights
+from methods.walking import METHODS, random_batch, tiny
+from PIL import Image
+
+import mmncd
+from mmncd.engine import SinkhornHook
+from mmncd.engine.config import load_config
+from mmncd.engine.stages import task_of
+from mmncd.files.saved import read_saved
+from mmncd.models.stored import load_model
+from mmncd.models.weights import load_all
+from mmncd.ops.matching import matched_hits
+from mmncd.registry import MODELS
+
+
+class Run(NamedTuple):
+    name: str
+    folder: Path
+    metrics: dict
+
+
+@pytest.fixture(scope="module", params=METHODS)
+def run(request, tmp_path_factory):
+    """An unbroken run. Its hook checks that every trainable weight gets a gradient."""
+    name, root = request.param, tmp_path_factory.mktemp("method")
+    options = tiny(name, "GradientWatch") | {"stages_dir": str(root / "stages")}
+    return Run(name, root / "run", mmncd.train(name, root / "run", options=options))
+
+
+def trained_model(run):
+    """With all that training needs, unlike what `load_model` gives."""
+    saved = read_saved(run.folder / "final.pth")
+    model = MODELS.build(saved["model"])
+    load_all(model, saved["state_dict"], "model")
+    model.labeller = SinkhornHook().assign
+    return model
+
+
+def test_all_stages_run(run):
+    finished = [path.parent.name.rpartition("-")[0] for path in run.folder.parent.glob("stages/*/final.pth")]
+    assert sorted(finished) == sorted(load_config(run.name).stages)
+    assert run.metrics["aware/unlabelled_train/acc"] >= 20
+
+
+def test_a_resumed_run_equals_an_unbroken_one(run):
+    shutil.copytree(run.folder.parent / "stages", "work_dirs/stages")
+    Path("mishap").write_text("interrupt 4")
+    with pytest.raises(plugins.Interrupted):
+        mmncd.train(run.name, "run", options=tiny(run.name, "Mishap"))
+    Path("mishap").write_text("interrupt 3")  # so that starting afresh would fail
+    assert mmncd.train(run.name, "run", options=tiny(run.name, "Mishap")) == run.metrics
+    assert same_weights(weights("run"), weights(run.folder))
+
+
+def test_shuffled_hidden_labels_change_nothing(run):
+    mmncd.train(run.name, "run", options=tiny(run.name) | {"data.type": "ScrambledDigits"})
+    assert same_weights(weights("run"), weights(run.folder))
+
+
+def test_the_saved_model_predicts_as_it_was_scored(run):
+    images, truth = task_of(load_config(run.name, tiny(run.name))).splits["unlabelled_train"]
+    prediction = load_model(run.folder / "final.pth")[0].test_step({"images": torch.from_numpy(images)})[0]
+    hits = matched_hits(prediction.novel[prediction.head].argmax(-1).numpy(), truth)
+    assert 100 * hits.mean() == pytest.approx(run.metrics["aware/unlabelled_train/acc"])
+    assert (prediction.joint is not None) == ("agnostic/all_test/acc" in run.metrics)
+
+    Image.fromarray(np.moveaxis(images[0], 0, -1)).save("digit.png")
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        mmncd.predict(run.folder / "final.pth", ["digit.png"], "answers.csv")
+    assert any("clusters only" in str(warning.message) for warning in caught) == (prediction.joint is None)
+    assert "digit.png" in Path("answers.csv").read_text(encoding="utf-8-sig")
+
+
+@pytest.mark.parametrize("label", [0, -1])
+def test_a_batch_of_one_kind_of_image_is_harmless(run, label):
+    model = trained_model(run)
+    model.start_epoch(6, 7)
+    total, _ = model.parse_losses(model.loss(random_batch([label] * 6)))
+    total.backward()
+    assert total.isfinite()
+    assert all(weight.grad.isfinite().all() for weight in model.parameters() if weight.requires_grad)
+
+
+def test_a_static_method_traces_as_one_graph_for_all_epochs_and_batches(run):
+    plain, traced = trained_model(run), trained_model(run)
+    if not plain.static:
+        pytest.skip("its shapes depend on the data")
+    torch.compiler.reset()
+    loss = torch.compile(traced.loss, fullgraph=True, backend="eager")
+    for stance, epoch, labels in ("default", 0, [0, 1, -1, -1, -1, 1]), ("fail_on_recompile", 6, [-1, 2, 2, -1, 4, 0]):
+        batch, results = random_batch(labels), []
+        for model, function in (plain, plain.loss), (traced, loss):
+            model.start_epoch(epoch, 7)
+            with torch.random.fork_rng(), torch.compiler.set_stance(stance):
+                results.append(function(batch))
+        torch.testing.assert_close(*results)
+
+
+def test_every_method_trains_in_two_processes():
+    script = [*command(processes=2)[:-1], str(ROOT / "tests/methods/train_all.py")]
+    result = helpers.run(script, env=os.environ | {"PYTHONPATH": str(ROOT / "tests"), "CUDA_VISIBLE_DEVICES": ""})
+    assert result.returncode == 0, result.stderr[-3000:]
+    assert all(Path(name, "metrics.json").exists() for name in METHODS)

@@ -1,0 +1,65 @@
+"""Every shipped config builds, without its data."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+from methods.walking import SHIPPED
+from mmengine.optim import build_optim_wrapper
+from mmengine.registry import DefaultScope
+
+from mmncd.apis.published import parent_name, published
+from mmncd.data.datasets import BatchedImages
+from mmncd.data.sources import Images
+from mmncd.data.splits import Task
+from mmncd.engine.config import load_config
+from mmncd.engine.stages import expand
+from mmncd.registry import DATA_SAMPLERS, HOOKS, MODELS, PARAM_SCHEDULERS
+
+CLASSES = {"CIFAR100-20": (80, 20), "CIFAR100-50": (50, 50), "ImageNet": (882, 30)}
+built = set()  # many configs share a stage
+
+
+def stand_in_task(cfg):
+    known, novel = CLASSES.get(parent_name(cfg.benchmark), (5, 5))
+    part = Images(np.zeros((1024, 3, 1, 1), np.uint8), np.arange(1024) % known)
+    names = [str(number) for number in range(known + novel)]
+    splits = dict.fromkeys(("labelled_train", "unlabelled_train"), part)
+    return Task(names[:known], names[known:], splits, cfg.data.get("canvas", cfg.data.size), {})
+
+
+def build_stage(cfg, task):
+    model = MODELS.build(cfg["model"])
+    images = torch.zeros(2, 3, task.canvas, task.canvas, dtype=torch.uint8)
+    assert model.data_preprocessor.augment(images)[0].isfinite().all()
+    cfg["optim_wrapper"]["optimizer"].pop("fused", None)
+    optimizer = build_optim_wrapper(model, cfg["optim_wrapper"])
+    if "param_scheduler" in cfg:
+        PARAM_SCHEDULERS.build(dict(cfg["param_scheduler"], optimizer=optimizer, end=cfg["train_cfg"]["max_epochs"]))
+    for hook in cfg.get("custom_hooks", ()):
+        HOOKS.build(hook)
+    loader = cfg["train_dataloader"]
+    images, labels = task.training_images(loader["dataset"]["subset"])
+    sampler = DATA_SAMPLERS.build(dict(loader["sampler"], dataset=BatchedImages(images, labels=labels), seed=0))
+    assert len(list(sampler)) >= loader["batch_size"]
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_a_shipped_config_builds(name):
+    cfg = load_config(name)
+    assert published(cfg.method, "CIFAR100-20", ablation=True) or cfg.method in ("OpenMix", "rKD + IIC")
+    task = stand_in_task(cfg)
+    stage = expand(cfg, task)
+    while stage and (key := json.dumps(stage.settings, sort_keys=True)) not in built:
+        with DefaultScope.overwrite_default_scope("mmncd"):
+            build_stage(stage.cfg, task)
+        built.add(key)
+        stage = stage.previous
+
+
+@pytest.mark.parametrize("data", ["cifar10", "cifar100_20", "cifar100_50", "digits"])
+@pytest.mark.parametrize("family", ["uno iic comex rkd", "rs kmeans dtc openmix ncl joint dualrank"])
+def test_a_family_of_methods_shares_its_earlier_stages(family, data):
+    configs = [load_config(f"{method}/{data}") for method in family.split()]
+    assert len({expand(cfg, stand_in_task(cfg)).previous.work_dir for cfg in configs}) == 1

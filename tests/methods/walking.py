@@ -1,0 +1,81 @@
+"""Finding the methods from their configs, and making each small enough to train in a second."""
+
+from collections import defaultdict
+
+import numpy as np
+import torch
+from helpers import ROOT
+from mmengine.config import Config
+from mmengine.hooks import Hook
+from mmengine.registry import DefaultScope
+
+import mmncd
+from mmncd.data.sources import read_digits
+from mmncd.engine import SinkhornHook
+from mmncd.engine.processes import bare_model
+from mmncd.registry import DATASETS, HOOKS, MODELS
+from mmncd.structures import Batch
+
+SHIPPED = sorted(f"{path.parent.name}/{path.stem}" for path in ROOT.glob("configs/[!_]*/*.py"))
+METHODS = [name for name in SHIPPED if "/digits" in name]
+EPOCHS = 7  # some terms start in the sixth
+
+
+def tiny(name, *hooks):
+    """The overrides that shrink a digits config, and add `hooks` to its last stage."""
+    cfg = Config.fromfile(mmncd.config_path(name))
+    options = {
+        "data.limit": 12,
+        "model.backbone": {"_delete_": True, "type": "SmallConvNet", "widths": [4, 16], "strides": [2, 2]},
+        "train_cfg.max_epochs": EPOCHS,
+        "train_dataloader.batch_size": 12,
+        "default_hooks.checkpoint.interval": 1,
+        "custom_hooks": [*cfg.get("custom_hooks", ()), *({"type": hook} for hook in hooks)],
+    }
+    if cfg.model.type == "ComEx":
+        options["model.queue_size"] = 20  # so that it fills
+    for stage in cfg.stages:
+        options |= {f"{stage}.train_cfg.max_epochs": 1, f"{stage}.train_dataloader.batch_size": 6}
+    return options
+
+
+def build(method, backbone=None, size=8, **settings):
+    """A model for 3 known and 4 novel classes, outside any run."""
+    cfg = dict(
+        type=method,
+        backbone=backbone or dict(type="SmallConvNet", widths=[4, 12], strides=[1, 2]),
+        num_known=3,
+        num_novel=4,
+        data_preprocessor=dict(type="MultiView", canvas=size, size=size, mean=(0, 0, 0), std=(1, 1, 1)),
+    )
+    with DefaultScope.overwrite_default_scope("mmncd"):
+        model = MODELS.build(cfg | settings)
+    model.labeller = SinkhornHook().assign
+    return model
+
+
+def random_batch(labels, size=8, views=2):
+    return Batch([torch.randn(views, len(labels), 3, size, size)], torch.as_tensor(labels), torch.arange(len(labels)))
+
+
+@DATASETS.register_module("ScrambledDigits")
+def read_scrambled_digits(root=None):
+    source = read_digits()
+    for truth in (source.train.truth, source.test.truth):
+        truth[truth >= 5] = np.random.default_rng(0).permutation(truth[truth >= 5])
+    return source
+
+
+@HOOKS.register_module()
+class GradientWatch(Hook):
+    """Fails a run in which a trainable weight misses a step, which stalls torchrun, or only ever gets zeros."""
+
+    def before_train(self, runner):
+        self.weights = {name: weight for name, weight in bare_model(runner).named_parameters() if weight.requires_grad}
+        self.seen = defaultdict(list)
+        for name, weight in self.weights.items():
+            weight.register_hook(lambda gradient, name=name: self.seen[name].append(bool(gradient.any())))
+
+    def after_train(self, runner):
+        idle = [name for name in self.weights if len(self.seen[name]) < runner.max_iters or not any(self.seen[name])]
+        assert not idle, idle
