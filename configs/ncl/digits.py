@@ -4,6 +4,7 @@ method = "NCL"
 model = dict(
     type="NCL",
     backbone=dict(_delete_=True, type="SmallConvNet", widths=(32, 64, 128), strides=(2, 2, 2)),
+    views=["large"],
     consistency=5,
     ramp=0.25,
     threshold=0.88,

@@ -47,7 +47,10 @@ class MCL(NCDModel):
     def predict(self, features: Tensor) -> Prediction:
         return Prediction(known=None, novel=self.head(features), joint=None)
 
+    def init_weights(self) -> None:
+        super().init_weights()
+        self.judge.backbone.load_state_dict(self.backbone.state_dict())
+
     def inherit(self, weights: Weights) -> None:
         super().inherit(weights)
-        load_all(self.judge.backbone, under("backbone.", weights), "backbone")
         load_all(self.judge.head, under("head.", weights), "similarity network")

@@ -100,7 +100,9 @@ def test_similarity():
         logits = judged(model.head, model.encode(batch.views)[0])
         return {"loss_similarity": mean(-softmax(logits[i, j])[int(labels[i] == labels[j])].log() for i, j in logits)}
 
-    check(build("Similarity"), transcription, labels, views=1)
+    model = build("Similarity")
+    model.head.hidden.reset_parameters()  # as a distance, it puts the self-pairs on the kink of the ReLU
+    check(model, transcription, labels, views=1)
 
 
 @pytest.mark.parametrize("method", ["KCL", "MCL"])

@@ -17,6 +17,7 @@ from mmncd.engine import StepDecayLR
 from mmncd.errors import UserError
 from mmncd.models.queue import Queue
 from mmncd.models.weights import under
+from mmncd.ops.matching import matched_hits
 from mmncd.ops.pairs import same_top_k
 from mmncd.ops.ramps import ramp_up
 
@@ -27,6 +28,11 @@ CONVNEXT = dict(type="mmpretrain.ConvNeXt", arch=dict(depths=[1] * 4, channels=[
 DUAL_HEAD = dict(type="DualHead", num_heads=2, projector=(8, 4))
 INTER = dict(inter=dict(type="InterClassSKLD"), intra=dict(type="IntraClassSKLD"))
 LABELS = [0, -1, 2, -1, -1, 1]
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
 
 
 @given(st.lists(st.lists(st.booleans(), min_size=1, max_size=9), max_size=5))
@@ -143,3 +149,18 @@ def test_a_fixed_network_stays_as_the_stage_before_left_it(config, stage, fixed)
 def test_fewer_images_than_centres_are_refused():
     with pytest.raises(UserError, match="4 images cannot fill 5 clusters"):
         mmncd.train("dtc/digits", "run", options=tiny("dtc/digits") | {"data.limit": 4, "stages": []})
+
+
+def test_the_pair_head_starts_by_matching_near_features():
+    groups = torch.arange(20) % 4
+    features = torch.eye(12)[groups] + 0.05 * torch.randn(20, 12)
+    assert torch.equal(build("Similarity").head(features).argmax(-1) == 1, groups[:, None] == groups)
+
+
+def test_openmix_starts_sure_of_the_clusters_that_kmeans_finds():
+    model, groups = build("OpenMix"), torch.arange(40) % 5  # the fifth group is labelled
+    features = 3 + torch.eye(12)[groups] + 0.01 * torch.randn(40, 12)
+    model.refresh(features, torch.where(groups == 4, 0, -1))
+    confidence, clusters = model.head.novel(features[groups < 4]).softmax(-1).max(-1)
+    assert matched_hits(clusters.numpy(), groups[groups < 4].numpy()).all()
+    assert confidence.min() > 0.8
