@@ -12,8 +12,8 @@ from sklearn.exceptions import ConvergenceWarning
 from mmncd.discovery.space import TINY, class_means, class_sums, leading, renumber, unit
 from mmncd.ops.sinkhorn import sinkhorn
 
-ENTROPY_WEIGHT = 0.15
-BALANCE_WEIGHT = 0.01
+ENTROPY_WEIGHT = 0.125
+BALANCE_WEIGHT = 0.015
 STARTS = 10
 EPSILON = 0.05
 

@@ -9,7 +9,7 @@ from mmncd.discovery.space import TINY, class_sums, leading, unit
 
 MAX_ESTIMATE = 200
 MIN_AXES = 12
-BALANCE_WEIGHT = 0.015
+BALANCE_WEIGHT = 0.02
 TOLERANCE = 0.05  # silhouettes this close count as a tie
 
 
@@ -31,18 +31,19 @@ def estimate_count(points: np.ndarray) -> Count:
         clusters = merge_down(points, clusters, count, by_size=True)
         path.append(clusters)
     counts = np.array([clusters.max() + 1 for clusters in path])
-    rebates = -BALANCE_WEIGHT * np.log([unevenness(clusters) for clusters in path])
+    # Equal sizes speak for a count, and the more so the more clusters share them.
+    rebates = BALANCE_WEIGHT * np.log(counts / [unevenness(clusters) for clusters in path])
 
-    # K classes span about K axes. More axes add noise, which favours few clusters, so narrow down to what is needed.
-    axes = reduced.shape[1]
+    # K classes span about K axes. Further axes hold noise and bursts of like photos, so add them only as needed.
+    axes = MIN_AXES
     while True:
         view = unit(reduced[:, :axes])
         scores = rebates + [silhouette(view, clusters) for clusters in path]
         best = scores.argmax()
-        needed = max(round(1.25 * counts[best]), MIN_AXES)
-        if needed >= axes:
+        needed = round(1.25 * counts[best])
+        if needed <= axes:
             break
-        axes = max(needed, axes // 2)
+        axes = needed
     tied = counts[scores >= scores[best] - TOLERANCE]
     if _is_one_cloud(reduced[:, :axes], path[best]):
         return Count(1, 1, int(counts[best]))

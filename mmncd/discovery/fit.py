@@ -74,7 +74,8 @@ def fit(
         if recogniser:
             classes = recogniser.with_count(wanted)
         if (novel := classes == UNLABELLED).any():
-            classes[novel] = num_known + cluster(known, labels, seen[novel], min(wanted, int(novel.sum())))
+            examples = np.concatenate([known, seen[~novel]]), np.concatenate([labels, classes[~novel]])
+            classes[novel] = num_known + cluster(*examples, seen[novel], min(wanted, int(novel.sum())))
         bar.update()
 
         score = checks.self_check(known, labels, cluster) if self_check else None

@@ -9,7 +9,7 @@ from mmncd.structures import UNLABELLED
 FOLDS = 5
 GROUP_SIZE = 25
 MAX_GROUPS = 200
-PRIOR_WEIGHT = 0.015
+PRIOR_WEIGHT = 0.02
 
 
 class Recogniser:
