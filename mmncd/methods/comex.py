@@ -29,7 +29,8 @@ class ComEx(UNO):
         super().__init__(**kwargs)
         self.sharpening = sharpening
         self.labelled_expert = CosineLayer(self.num_known + self.num_novel, self.width) if batch_experts else None
-        self.unlabelled_experts, self.queues = nn.ModuleDict(), nn.ModuleDict()
+        self.unlabelled_experts: Any = nn.ModuleDict()  # ClusterHeads, by family
+        self.queues: Any = nn.ModuleDict()
         for name, heads in self._families().items():
             count, clusters, width = heads.prototypes.weight.shape
             if batch_experts:

@@ -1,7 +1,7 @@
 """DualRank (Zhao and Han, NeurIPS 2021)."""
 
 from copy import deepcopy
-from typing import Any
+from typing import Any, cast
 
 import torch
 import torch.nn.functional as F
@@ -35,12 +35,12 @@ class DualRank(RS):
         super().__init__(**kwargs)
         self.temperature = temperature
         stage = last_stage(self.backbone)
-        self.local_stage, self.local_head = deepcopy(stage), LinearHeads(self.width, self.num_known, self.num_novel)
         if stage is None or not self._gives_maps(stage):
             raise UserError(
                 f"DualRank needs a last stage that gives a feature map, and {type(self.backbone).__name__} has none. "
                 "Choose a convolutional backbone that does not pool its output, such as ResNet."
             )
+        self.local_stage, self.local_head = deepcopy(stage), LinearHeads(self.width, self.num_known, self.num_novel)
         stage.register_forward_hook(self._add_local_branch)
         self.parts = Queue(keys=torch.randn(num_parts, self.width).relu())
         self.memory = Queue(keys=random_directions(queue_size, 2, self.width))  # both branches of the same images
@@ -80,8 +80,8 @@ class DualRank(RS):
 
     def init_weights(self) -> None:
         super().init_weights()
-        for copy, original in ((self.local_stage, last_stage(self.backbone)), (self.local_head.known, self.head.known)):
-            copy.load_state_dict(original.state_dict())
+        self.local_stage.load_state_dict(cast(nn.Module, last_stage(self.backbone)).state_dict())
+        self.local_head.known.load_state_dict(self.head.known.state_dict())
 
     def _add_local_branch(self, stage: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
         """In training, the backbone's output holds the global branch's maps and then the local branch's."""

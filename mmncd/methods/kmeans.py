@@ -33,7 +33,7 @@ class KMeans(NCDModel):
         return {"loss_inertia": self.centres(self.encode(batch.views)).amin(-1).mean()}
 
     def predict(self, features: Tensor) -> Prediction:
-        return Prediction(self.head.known(features[0]), novel=-self.centres(features), joint=None)
+        return Prediction(self.head["known"](features[0]), novel=-self.centres(features), joint=None)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)

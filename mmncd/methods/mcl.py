@@ -41,16 +41,16 @@ class MCL(NCDModel):
     @torch.no_grad()
     def same_class(self, images: Tensor) -> Tensor:
         with autocast(images):
-            features = extract_features(self.judge.backbone, images)
-        return self.judge.head(widen(features)).argmax(-1) == 1
+            features = extract_features(self.judge["backbone"], images)
+        return self.judge["head"](widen(features)).argmax(-1) == 1
 
     def predict(self, features: Tensor) -> Prediction:
         return Prediction(known=None, novel=self.head(features), joint=None)
 
     def init_weights(self) -> None:
         super().init_weights()
-        self.judge.backbone.load_state_dict(self.backbone.state_dict())
+        self.judge["backbone"].load_state_dict(self.backbone.state_dict())
 
     def inherit(self, weights: Weights) -> None:
         super().inherit(weights)
-        load_all(self.judge.head, under("head.", weights), "similarity network")
+        load_all(self.judge["head"], under("head.", weights), "similarity network")

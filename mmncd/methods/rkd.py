@@ -39,8 +39,8 @@ class RKD(UNO):
     def teach(self, images: Tensor) -> Tensor:
         """The teacher's cosines [view, batch, known class]."""
         with autocast(images):
-            features = extract_features(self.teacher.backbone, images.flatten(0, 1))
-        return self.teacher.known(widen(features)).unflatten(0, images.shape[:2])
+            features = extract_features(self.teacher["backbone"], images.flatten(0, 1))
+        return self.teacher["known"](widen(features)).unflatten(0, images.shape[:2])
 
     def distil(self, student: Scores, teacher: Tensor, unlabelled: Tensor) -> Tensor:
         """T² times the cross-entropy over the known classes, weighted by the mass that the student gives to them."""

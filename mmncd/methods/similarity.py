@@ -3,7 +3,6 @@
 from typing import Any
 
 import torch
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -18,9 +17,10 @@ class PairHead(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.hidden = nn.Linear(2 * width, 4 * width, bias=False)  # BatchNorm would cancel a bias
-        self.rest = nn.Sequential(nn.BatchNorm1d(4 * width), nn.ReLU(inplace=True), nn.Linear(4 * width, 2))
+        output = nn.Linear(4 * width, 2)
+        self.rest = nn.Sequential(nn.BatchNorm1d(4 * width), nn.ReLU(inplace=True), output)
 
-        self._start_as_a_distance()
+        self._start_as_a_distance(output)
 
     def forward(self, features: Tensor) -> Tensor:
         # W·[a, b] = W₁·a + W₂·b, so the wide layer runs once per image and not once per pair.
@@ -28,13 +28,12 @@ class PairHead(nn.Module):
         return self.rest((first[:, None] + second).flatten(0, 1)).unflatten(0, (len(features), -1))
 
     @torch.no_grad()
-    def _start_as_a_distance(self) -> None:
+    def _start_as_a_distance(self, output: nn.Linear) -> None:
         """From a random start, the head learns the known classes by heart and says little about novel ones."""
         rows = self.hidden.weight.chunk(2)[0].chunk(2, dim=1)[0]
         difference = torch.cat([rows, -rows], dim=1)
         self.hidden.weight.copy_(torch.cat([difference, -difference]))  # ReLU(x) + ReLU(−x) = |x|
         # After BatchNorm and ReLU the units average 0.4, so pairs match below about 0.8 of the mean distance.
-        output = self.rest[-1]
         output.weight.copy_(torch.tensor([[0], [-20 / output.in_features]]))
         output.bias.copy_(torch.tensor([0, 6.5]))
 

@@ -23,8 +23,8 @@ class Supervised(NCDModel):
         self.head = nn.ModuleDict({"known": known})
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
-        logits = self.head.known(self.encode(batch.views)) / self.temperature
+        logits = self.head["known"](self.encode(batch.views)) / self.temperature
         return {"loss_known": F.cross_entropy(logits.flatten(0, 1), batch.labels.repeat(len(logits)))}
 
     def predict(self, features: Tensor) -> Prediction:
-        return Prediction(self.head.known(features[0]) / self.temperature, novel=None, joint=None)
+        return Prediction(self.head["known"](features[0]) / self.temperature, novel=None, joint=None)
