@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from math import isqrt
-from typing import Any
+from typing import Any, cast
 
 import torch
 import torch.nn.functional as F
@@ -23,7 +23,7 @@ class LayerPooling(nn.Module):
 
     def __init__(self, vit: Mapping[str, Any]) -> None:
         super().__init__()
-        self.vit: Any = build_backbone(vit)
+        self.vit = cast(Any, build_backbone(vit))
         self.vit.out_type = "raw"
         self.vit.out_indices = sorted({max(len(self.vit.layers) * third // 3 - 1, 0) for third in (1, 2, 3)})
 
