@@ -5,6 +5,15 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 
+@torch.library.custom_op("mmncd::snapshot", mutates_args=())
+def _snapshot(values: Tensor) -> Tensor:
+    """A copy that the compiler must keep. It drops a plain `clone`, and the backward pass then sees the pushed rows."""
+    return values.clone()
+
+
+_snapshot.register_fake(lambda values: torch.empty_like(values))
+
+
 class Queue(nn.Module):
     """The latest rows of `columns`, oldest first, which give the first content. Each process keeps its own."""
 
@@ -15,7 +24,7 @@ class Queue(nn.Module):
 
     def read(self, name: str) -> Tensor:
         """A copy of a column, so that a later push does not disturb the backward pass."""
-        return getattr(self, name).clone()
+        return _snapshot(getattr(self, name))
 
     @torch.no_grad()
     def push(self, mask: Tensor, **columns: Tensor) -> None:

@@ -1,5 +1,6 @@
 """The parts that methods share, and what a method takes over from the stage before."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -164,3 +165,16 @@ def test_openmix_starts_sure_of_the_clusters_that_kmeans_finds():
     confidence, clusters = model.head.novel(features[groups < 4]).softmax(-1).max(-1)
     assert matched_hits(clusters.numpy(), groups[groups < 4].numpy()).all()
     assert confidence.min() > 0.8
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="compiling for the CPU needs a C++ compiler")
+def test_a_push_leaves_a_compiled_step_its_gradient():
+    def step(queue, query):
+        loss = (query @ queue.read("keys").T).logsumexp(-1).sum()
+        queue.push(torch.tensor([True, False, True]), keys=query)
+        return loss
+
+    keys, query = torch.randn(6, 4), torch.randn(3, 4, requires_grad=True)
+    compiled = torch.compile(step, fullgraph=True)  # only the real back end drops copies
+    gradients = [torch.autograd.grad(run(Queue(keys=keys.clone()), query), query) for run in (step, compiled)]
+    torch.testing.assert_close(*gradients)
