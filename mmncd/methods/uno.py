@@ -12,6 +12,8 @@ from mmncd.ops.masks import one_hot
 from mmncd.registry import MODELS
 from mmncd.structures import UNLABELLED, Batch, Prediction, Scores
 
+NO_LABELLER = "Nothing labels the unlabelled images. Add dict(type='SinkhornHook') to custom_hooks."
+
 
 @MODELS.register_module()
 class UNO(NCDModel):
@@ -22,6 +24,8 @@ class UNO(NCDModel):
     def __init__(self, head: dict[str, Any], temperature: float = 0.1, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.temperature = temperature
+        if sum(view.count for view in getattr(self.data_preprocessor, "views", {}).values()) == 1:
+            raise UserError("One view of an image is too few to compare. Raise its count in data.views.")
         self.head = MODELS.build(dict(head, width=self.width, num_known=self.num_known, num_novel=self.num_novel))
         # A hook lends this: (cosines [head, view, batch, cluster], unlabelled [batch]) -> targets of that shape.
         self.labeller: Callable[[Tensor, Tensor], Tensor] | None = None
@@ -49,7 +53,7 @@ class UNO(NCDModel):
     def pseudo_labels(self, cosines: Tensor, unlabelled: Tensor) -> Tensor:
         """The labeller's answer for the unlabelled images, and zeros for the rest."""
         if self.labeller is None:
-            raise UserError("Nothing labels the unlabelled images. Add dict(type='SinkhornHook') to custom_hooks.")
+            raise UserError(NO_LABELLER)
         return self.labeller(cosines.detach(), unlabelled) * unlabelled[:, None]
 
     def joint_targets(self, novel: Tensor, labels: Tensor) -> Tensor:
