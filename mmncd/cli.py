@@ -83,9 +83,7 @@ def _add_train(commands: Commands) -> None:
 
     parser = _command(commands, "train", "train a config's stages and score the result", action)
     _add_run_arguments(parser, overwrite="start afresh; a finished pretraining is still reused")
-    parser.add_argument(
-        "--resume", nargs="?", const="auto", choices=["auto"], help="changes nothing: runs always resume"
-    )
+    parser.add_argument("--resume", action="store_true", help="changes nothing: runs always resume")
 
 
 def _add_test(commands: Commands) -> None:
@@ -167,6 +165,8 @@ def _parse_options(pairs: list[str]) -> dict[str, Any]:
             raise UserError(f"--cfg-options takes KEY=VALUE, but got {pair}. Put it after the other arguments.")
         if key in ("data.root", "work_dir", "stages_dir", "load_from") and value != "None":
             parsed.options[key] = value  # a path stays text, even if it holds a comma or only digits
+        elif key in ("data.known", "data.novel", "data.held_out") and value.startswith(("[", "(")):
+            parsed.options[key] = [name.strip(" '\"") for name in value[1:-1].split(",")]  # so do classes named 001
         else:
             DictAction([], "options")(None, parsed, [pair])
     return parsed.options

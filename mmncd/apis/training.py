@@ -14,11 +14,12 @@ from mmengine.runner import Runner
 from mmncd.apis.summary import results_table
 from mmncd.data.splits import Task
 from mmncd.engine.checkpoints import FINAL
+from mmncd.engine.checks import explaining_faults, rehearse
 from mmncd.engine.config import load_config
 from mmncd.engine.evaluate import build_tester, evaluate
 from mmncd.engine.processes import hold, join_processes, on_first
 from mmncd.engine.progress import list_skipped
-from mmncd.engine.run import explaining_faults, rehearse, run_stage
+from mmncd.engine.run import run_stage
 from mmncd.engine.settings import METRICS, claim_work_dir
 from mmncd.engine.stages import expand, task_of
 from mmncd.errors import UserError
@@ -40,7 +41,7 @@ def train(
     cfg, task = _prepare(config, work_dir, options, launcher)
     folder = Path(cfg.work_dir)
     stage = expand(cfg, task)
-    rehearse(stage)
+    rehearse(stage, with_weights=overwrite)  # before --overwrite removes anything
     with hold(folder), _logging_to(folder):
         on_first(lambda: claim_work_dir(folder, stage.settings, overwrite))
         _report_skipped(task, folder)

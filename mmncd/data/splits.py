@@ -139,16 +139,9 @@ def _choose_classes(
 
 
 def _find(setting: str, names: Sequence[Any], classes: list[str]) -> list[str]:
-    found = []
-    for name in [names] if isinstance(names, str) else names:
-        if isinstance(name, int):  # the command line reads a class named 001 as the number 1
-            name = next((text for text in (str(name), *classes) if text in classes and _is_number(text, name)), name)
+    found = list(dict.fromkeys(map(str, [names] if isinstance(names, str) else names)))
+    for name in found:
         if name not in classes:
-            hint = did_you_mean(str(name), classes) or f"The classes start with {', '.join(classes[:3])}."
+            hint = did_you_mean(name, classes) or f"The classes start with {', '.join(classes[:3])}."
             raise UserError(f"{setting} names {name}, which is not a class that it can take. {hint}")
-        found.append(name)
-    return list(dict.fromkeys(found))
-
-
-def _is_number(text: str, number: int) -> bool:
-    return text.isdecimal() and int(text) == number
+    return found

@@ -58,6 +58,7 @@ class CompiledStep:
             self.compiled = False
 
     def _compile(self) -> None:
+        torch.compiler.reset()  # or the ninth variant of a loss in one process would silently stay plain
         # Only these two: evaluation, with its other shapes, stays plain, and the weights keep their names.
         for owner, name in ((self.model, "loss"), (self.model.data_preprocessor, "augment")):
             setattr(owner, name, torch.compile(getattr(owner, name), dynamic=False))

@@ -20,7 +20,7 @@ STAGE_KEYS = (
     "custom_hooks",
     "sync_bn",
 )
-_OPTIONAL_KEYS = ("work_dir", "load_from", "custom_imports", "model_wrapper_cfg", "find_unused_parameters")
+_OPTIONAL_KEYS = ("work_dir", "load_from", "custom_imports", "model_wrapper_cfg", "find_unused_parameters", "resume")
 # MMEngine's keys that a config may carry out of habit, and what does their job here.
 _REPLACED_KEYS = {
     "auto_scale_lr": "optim_wrapper.optimizer.lr",

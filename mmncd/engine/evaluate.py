@@ -7,8 +7,9 @@ from typing import Any
 from mmengine.runner import Runner
 
 from mmncd.data.splits import Task
+from mmncd.engine.checks import explaining_faults
 from mmncd.engine.processes import bare_model
-from mmncd.engine.run import build_runner, explaining_faults
+from mmncd.engine.run import build_runner
 from mmncd.engine.stages import evaluation_cfg, model_cfg, runtime_cfg
 from mmncd.errors import UserError
 from mmncd.files.saved import read_saved
@@ -26,6 +27,8 @@ def build_tester(cfg: Mapping[str, Any], task: Task, checkpoint: Path) -> Runner
         "known classes": (saved["known_classes"], task.known_classes),
         "novel classes": (saved["novel_classes"], task.novel_classes),
     }
+    for key in ("canvas", "size", "centre", "mean", "std"):
+        expected[f"data.{key}"] = saved["model"]["data_preprocessor"].get(key), model["data_preprocessor"].get(key)
     for name, (stored, wanted) in expected.items():
         if stored != wanted:
             raise UserError(
@@ -49,5 +52,5 @@ def evaluate(runner: Runner) -> tuple[dict[str, float], int]:
 
 def _brief(value: Any) -> str:
     if isinstance(value, list):
-        return f"{', '.join(value if len(value) <= 8 else [*value[:3], '...', value[-1]])} ({len(value)})"
+        return f"{', '.join(map(str, value if len(value) <= 8 else [*value[:3], '...', value[-1]]))} ({len(value)})"
     return str(value)

@@ -1,6 +1,7 @@
 """Working as one of several processes, as under torchrun."""
 
 import logging
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -22,13 +23,16 @@ T = TypeVar("T")
 
 
 def join_processes(launcher: str | None) -> str:
-    """Start the process group, with NCCL on GPUs and gloo on CPUs. Returns the launcher, inferred if not given."""
-    launcher = launcher or dist.infer_launcher()
+    """Start the process group, with NCCL on GPUs and gloo on CPUs. Returns the launcher."""
+    # Only torchrun is detected: a scheduler sets its variables even for a job that starts one plain process.
+    launcher = launcher or ("pytorch" if int(os.environ.get("WORLD_SIZE", 1)) > 1 else "none")
     if launcher != "none" and not dist.is_distributed():
         if torch.cuda.is_available():
             dist.init_dist(launcher, backend="nccl")
-        else:  # MMEngine would select a CUDA device even for gloo
+        elif launcher == "pytorch" and "RANK" in os.environ:  # MMEngine would select a CUDA device even for gloo
             torch.distributed.init_process_group("gloo")
+        else:
+            raise UserError("Without GPUs, only torchrun can start several processes. Use it, or drop --launcher.")
     return launcher
 
 

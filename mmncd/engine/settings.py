@@ -41,11 +41,11 @@ def describe_settings(stage: Mapping[str, Any], cfg: Mapping[str, Any], task: Ta
 
 def claim_work_dir(folder: Path, settings: Mapping[str, Any], overwrite: bool) -> None:
     """Record `settings` in `folder`, unless it holds the work of other settings. `overwrite` removes that work."""
-    work = [*folder.glob(METRICS), *folder.glob(FINAL), *epoch_checkpoints(folder)]
+    work = [*folder.glob(FINAL), *epoch_checkpoints(folder)]
     record = folder / _RECORD
     if overwrite:
         # The record goes first: whatever a kill leaves behind can then pass for no run's work.
-        for path in [record, *work, folder / "skipped.csv"]:
+        for path in [record, folder / METRICS, *work, folder / "skipped.csv"]:
             path.unlink(missing_ok=True)
     elif work:
         _require_same(record, settings)

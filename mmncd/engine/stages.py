@@ -68,6 +68,8 @@ def expand(config: Config, task: Task) -> Stage:
     for name in [] if cfg.get("load_from") else cfg["stages"]:
         if name not in cfg:
             raise UserError(f"stages lists {name}, but the config has no such block. Add it, or remove the name.")
+        if "backbone" in cfg[name]["model"]:
+            raise UserError(f"{name}.model has a backbone, but all stages share one. Set model.backbone instead.")
         stage = _expand_stage(name, cfg[name], cfg, task, stage)
     return _expand_stage(LAST_STAGE, cfg, cfg, task, stage)
 
@@ -113,7 +115,8 @@ def _expand_stage(name: str, block: dict[str, Any], cfg: dict[str, Any], task: T
     own["model"] = model_cfg(block["model"], cfg, task)
     own["train_dataloader"] = _training_loader(name, block, cfg, task)
     own["train_cfg"] = {"type": "FastTrainLoop", **block["train_cfg"]}
-    _require_count(_key(name, "train_cfg.max_epochs"), own["train_cfg"]["max_epochs"], least=1)
+    for count in ("max_epochs", "val_interval", "log_interval"):
+        _require_count(_key(name, f"train_cfg.{count}"), own["train_cfg"].get(count, 1), least=1)
     settings = describe_settings(own, cfg, task)
     if previous:
         settings |= {f"{previous.name}.{key}": value for key, value in previous.settings.items()}

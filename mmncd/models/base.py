@@ -104,6 +104,9 @@ class NCDModel(BaseModel):
 
     def init_weights(self) -> None:
         super().init_weights()
+        self.load_starting_weights()
+
+    def load_starting_weights(self) -> None:
         if self.start_from:
             self.inherit(read_weights(self.start_from))
         elif self.pretrained:

@@ -6,10 +6,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import COLOURS, STREAMED, TINY_FOLDERS, same_weights, train, train_folders, weights, write_folders
+from helpers import (
+    COLOURS,
+    STREAMED,
+    TINY_FOLDERS,
+    cfg_options,
+    same_weights,
+    train,
+    train_folders,
+    weights,
+    write_folders,
+)
 from PIL import Image
 
-from mmncd import UserError
+from mmncd import UserError, cli
 from mmncd.data.datasets import BatchedImages, EvaluationImages, TrainingImages
 from mmncd.data.samplers import MixedBatchSampler
 from mmncd.data.splits import load_task
@@ -123,9 +133,12 @@ def test_limit_caps_each_split():
     assert [len(split.images) for split in load_task(DATA | dict(limit=7)).splits.values()] == [7, 7, 6, 6]
 
 
-def test_classes_named_by_digits_are_found_from_the_command_line():
-    write_folders(classes=dict(zip(["001", "002", "010", "NA"], COLOURS.values(), strict=True)))
-    assert load_task(DATA | dict(known=[10, "NA"])).known_classes == ["010", "NA"]
+def test_class_names_stay_text_on_the_command_line():
+    write_folders(classes=dict(zip(["001", "1.50", "10", "true"], COLOURS.values(), strict=True)))
+    options = {key: value for key, value in TINY_FOLDERS.items() if key != "model.backbone"}
+    options |= {"model.backbone._delete_": True, "model.backbone.type": "SmallConvNet", "data.known": "[1.50,001]"}
+    cli.run(["train", "iic/folders", "--work-dir", "run", *cfg_options(options)])
+    assert read_saved(Path("run/final.pth"))["known_classes"] == ["1.50", "001"]
 
 
 def keep_one_image(root):

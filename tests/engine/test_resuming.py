@@ -117,7 +117,16 @@ def test_overwrite_removes_nothing_if_the_new_settings_are_wrong():
     train()
     with pytest.raises(UserError, match="no backbone"):
         train(options={"model.backbone.type": "Nothing"}, overwrite=True)
+    with pytest.raises(UserError, match="no file absent"):
+        train(options={"load_from": "absent.pth"}, overwrite=True)
     assert Path("run/final.pth").exists()
+
+
+def test_figures_that_a_test_left_are_kept_but_do_not_pass_for_a_new_runs():
+    other = train("other", {"randomness.seed": 1})
+    mmncd.test("iic/digits", "other/final.pth", "run", options=TINY)
+    assert train("run") != other
+    assert Path("run/earlier_metrics.json").read_text() == Path("other/metrics.json").read_text()
 
 
 def test_a_checkpoint_of_a_newer_format_is_refused_and_kept():

@@ -145,6 +145,7 @@ def test_the_head_with_the_lowest_training_loss_is_the_one_tested(capsys):
         ({"model.backbone.widths": [4, 16]}, r"backbone .*\[4, 8\].* but the config has .*\[4, 16\]"),
         ({"data.known": [5, 6, 7, 8, 9]}, "known classes 0, 1, 2, 3, 4 .* but the config has 5, 6"),
         ({"model.head.num_heads": 2}, "do not fit.*head"),
+        ({"data.size": 8}, "data.size 16, but the config has 8"),
     ],
 )
 def test_a_checkpoint_of_another_model_or_split_is_refused(options, message):
@@ -167,12 +168,28 @@ def test_a_checkpoint_of_another_model_or_split_is_refused(options, message):
         ({"train_cfg.max_epochs": 0}, "train_cfg.max_epochs is 0"),
         ({"train_dataloader.batch_size": "many"}, "train_dataloader.batch_size is 'many'"),
         ({"randomness.seed": None}, "randomness.seed"),
+        ({"train_cfg.val_interval": 0}, "train_cfg.val_interval is 0"),
+        ({"val_evaluator.type": "Nothing"}, "Nothing is not registered"),
+        ({"data.views.large.count": 1}, "One view"),
+        ({"pretrain.model.backbone.type": "ResNet"}, "Set model.backbone"),
+        ({"optim_wrapper.type": "AmpOptimWrapper"}, "Remove AmpOptimWrapper"),
+        ({"custom_hooks": [dict(type="EmptyCacheHook")]}, "SinkhornHook"),
+        ({"default_hooks.checkpoint.type": "CheckpointHook"}, "cannot use CheckpointHook"),
+        ({"default_hooks.checkpoint": None}, "Nothing would save"),
+        ({"default_hooks.ema.type": "EMAHook"}, "cannot use EMAHook"),
+        ({"default_hooks.stop": dict(type="EarlyStoppingHook", monitor="acc")}, "hidden labels"),
     ],
 )
 def test_a_wrong_override_is_refused_before_pretraining(options, message):
     with pytest.raises(UserError, match=message):
         train(options=options)
     assert not Path("work_dirs").exists()
+
+
+def test_a_plain_process_in_a_slurm_job_trains_alone(monkeypatch):
+    monkeypatch.setenv("SLURM_NTASKS", "4")
+    train()
+    assert not torch.distributed.is_initialized()
 
 
 def test_a_key_of_mmengines_that_would_be_ignored_is_refused():

@@ -39,8 +39,8 @@ def class_map(features: np.ndarray, truth: np.ndarray, known: Sequence[str], nov
         inside = (truth >= first) & (truth < first + len(names))
         axes.scatter(*points[~inside].T, s=6, color="0.88", linewidths=0)
         axes.scatter(*points[inside].T, s=8, c=_PALETTE[(truth[inside] - first) % len(_PALETTE)], linewidths=0)
-        axes.set_title(title)
-        axes.set_axis_off()
+        axes.set(title=title, xticks=[], yticks=[])
+        axes.spines[:].set(visible=True, color="0.8")
         if len(names) <= _MOST_NAMES:
             members = {name: points[truth == first + number] for number, name in enumerate(names)}
             _name_clouds(axes, members, unit=float(np.ptp(points, axis=0).max()) / side)
@@ -54,7 +54,8 @@ def _name_clouds(axes: Axes, clouds: Mapping[str, np.ndarray], unit: float) -> N
     for name, points in clouds.items():
         if not len(points):
             continue
-        x, y = points[(np.linalg.norm(points[:, None] - points, axis=-1) < unit / 2).sum(1).argmax()]
+        near = np.linalg.norm(points[:, None] - points, axis=-1) < unit / 2
+        x, y = np.median(points[near[near.sum(1).argmax()]], axis=0)
         half_width = 0.04 * unit * len(name)
         neighbours = [other_y for other_x, other_y, other in placed if abs(x - other_x) < half_width + other]
         heights = (y + line * step / 2 for step in sorted(range(-20, 21), key=abs))
