@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mmncd.discovery.clustering import kmeans, merge_down, refine, unevenness
-from mmncd.discovery.space import TINY, class_sums, leading, unit
+from mmncd.discovery.space import TINY, class_means, class_sums, leading, unit
 
 MAX_ESTIMATE = 200
 MIN_AXES = 12
@@ -52,9 +52,14 @@ def estimate_count(points: np.ndarray) -> Count:
 
 def _is_one_cloud(reduced: np.ndarray, clusters: np.ndarray) -> bool:
     """Whether a single Gaussian of the same shape can be cut as cleanly. A silhouette never speaks for one cluster."""
+    # At unit length a long, thin Gaussian looks like two tight clusters. But no cut of it leaves so little spread.
+    count = clusters.max() + 1
+    spread = np.square(reduced - class_means(reduced, clusters)[clusters]).sum(1).mean()
+    if spread * count**2 < np.square(reduced).sum(1).mean():
+        return False
     cloud = np.random.default_rng(0).normal(size=reduced.shape) * reduced.std(0)
     cloud = unit(cloud - cloud.mean(0))
-    return silhouette(unit(reduced), clusters) < silhouette(cloud, kmeans(cloud, clusters.max() + 1, 3)) + TOLERANCE
+    return silhouette(unit(reduced), clusters) < silhouette(cloud, kmeans(cloud, count, 3)) + TOLERANCE
 
 
 def silhouette(points: np.ndarray, clusters: np.ndarray) -> float:

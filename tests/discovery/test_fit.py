@@ -56,6 +56,11 @@ def test_the_count_is_estimated(count):
     assert found.num_new_range[0] <= count <= found.num_new_range[1]
 
 
+def test_two_very_tight_classes_are_not_taken_for_one():
+    found = fit(*KNOWN, draw(novel(20, 20), noise=0.02, nuisance=0.02)[0], all_new=True, self_check=False)
+    assert (found.num_new, found.warnings) == (2, [])
+
+
 @pytest.mark.parametrize("num_new", [3, None])
 def test_known_classes_in_the_pile_get_their_names(num_new):
     pile, truth = draw(dict.fromkeys(range(NUM_KNOWN), 6) | novel(24, 24, 24))
