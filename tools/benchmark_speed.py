@@ -19,7 +19,7 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, suppress
 from itertools import pairwise
-from statistics import fmean
+from statistics import fmean, median
 from typing import Any
 
 import torch
@@ -138,8 +138,8 @@ def baseline_steps(runner: Runner, task: Any, args: argparse.Namespace) -> Gener
         yield
 
 
-def measure(args: argparse.Namespace, name: str, launched: float) -> list[str]:
-    """One row of the table."""
+def measure(args: argparse.Namespace, name: str, launched: float) -> list[float]:
+    """One contender's figures, in the order of the table's columns."""
     multiprocessing.set_start_method("fork", force=True)
     watch = Stopwatch(args.warmup, args.steps)
     with tempfile.TemporaryDirectory() as work_dir, suppress(Finished):
@@ -157,9 +157,21 @@ def measure(args: argparse.Namespace, name: str, launched: float) -> list[str]:
     started, ended = watch.marks.values()
     step = (ended - started) / args.steps
     on_host = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    on_gpu = f"{torch.cuda.max_memory_allocated() / 2**20:.0f}" if torch.cuda.is_available() else "-"
-    rate = runner.train_dataloader.batch_size / step
-    return [name, f"{1e3 * step:.1f}", f"{rate:.1f}", f"{on_host / 2**10:.0f}", on_gpu, f"{started - launched:.1f}"]
+    on_gpu = torch.cuda.max_memory_allocated() if torch.cuda.is_available() else 0
+    return [1e3 * step, runner.train_dataloader.batch_size / step, on_host / 2**10, on_gpu / 2**20, started - launched]
+
+
+def compare(args: argparse.Namespace) -> list[list[str]]:
+    names = ["baseline", *(["mmncd, reading only"] if args.mode == "data" else []), "mmncd"]
+    results: dict[str, list[list[float]]] = {name: [] for name in names}
+    for name in names * args.rounds:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            results[name].append(pool.submit(measure, args, name, time.time()).result())
+    rows = [["", "ms a step", "images/s", "peak host MiB", "peak GPU MiB", "s to full speed", "ms in each round"]]
+    for name, rounds in results.items():
+        medians = [f"{median(column):.1f}" for column in zip(*rounds, strict=True)]
+        rows.append([name, *medians, ", ".join(f"{step:.1f}" for step, *_ in rounds)])
+    return rows
 
 
 def measure_overhead(args: argparse.Namespace) -> list[list[str]]:
@@ -187,6 +199,7 @@ def main() -> None:
     parser.add_argument("config", help="a UNO or IIC config; for the baseline, of CIFAR, ImageNet or folders")
     parser.add_argument("--steps", type=int, default=300 if on_gpu else 5, help="how many are timed")
     parser.add_argument("--warmup", type=int, default=12 if on_gpu else 2, help="how many go before, 1 or more")
+    parser.add_argument("--rounds", type=int, default=1, help="take turns this often, and report the medians")
     parser.add_argument("--workers", type=int, default=min(os.cpu_count() or 1, 8))
     parser.add_argument("--cfg-options", nargs="+", action=DictAction, default={})
     args = parser.parse_args()
@@ -194,10 +207,7 @@ def main() -> None:
     if args.mode == "overhead":
         rows = measure_overhead(args)
     else:
-        rows = [["", "ms a step", "images/s", "peak host MiB", "peak GPU MiB", "s to full speed"]]
-        for name in ["baseline", *(["mmncd, reading only"] if args.mode == "data" else []), "mmncd"]:
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                rows.append(pool.submit(measure, args, name, time.time()).result())
+        rows = compare(args)
     print(markdown_table(rows))
 
 

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 from mmncd.registry import MODELS, TRANSFORMS
 from mmncd.structures import UNLABELLED, Batch
 
+_PIXELS_IN_CACHE = 4 * 256**2
+
 
 class View(nn.Module):
     """One kind of view: a random `crop` to `size` pixels, then the `colour` changes in order."""
@@ -65,6 +67,15 @@ class MultiView(BaseDataPreprocessor):
         return {"inputs": Batch([self._normalise(self._central(images / 255), len(images))], unknown, unknown)}
 
     def augment(self, images: Tensor) -> list[Tensor]:
+        """One [view, batch, channel, height, width] for each kind of view."""
+        # Large images go a few at a time on a CPU, which is twice as fast on what fits its cache.
+        step = max(_PIXELS_IN_CACHE // images.shape[-1] ** 2, 1)
+        if images.is_cpu and len(images) > step:
+            by_kind = zip(*map(self._augment_together, images.split(step)), strict=True)
+            return [torch.cat([part.movedim(2, -1) for part in parts], dim=1).movedim(-1, 2) for parts in by_kind]
+        return self._augment_together(images)
+
+    def _augment_together(self, images: Tensor) -> list[Tensor]:
         images = images / 255
         return [self._normalise(view(images), len(images)) for view in self.views.values()]
 

@@ -95,6 +95,14 @@ def test_each_image_draws_for_itself(images, kind):
     assert changed.float().mean() == pytest.approx(0.3, abs=0.06)
 
 
+def test_large_images_keep_their_order_and_layout_when_a_cpu_takes_them_in_parts():
+    views = dict(plain=dict(crop=dict(type="RandomCrop")))
+    preprocessor = MODELS.build(dict(type="MultiView", canvas=256, size=8, mean=[0] * 3, std=[1] * 3, views=views))
+    (group,) = preprocessor.augment(torch.arange(9).byte().view(9, 1, 1, 1).expand(9, 3, 256, 256))
+    torch.testing.assert_close(255 * group.mean((2, 3, 4)), torch.arange(9.0).expand(2, 9))
+    assert group.flatten(0, 1).is_contiguous(memory_format=torch.channels_last)
+
+
 @given(st.sampled_from(["cifar10", "folders", "digits"]), st.integers(1, 5), st.integers(4, 40), st.integers(0, 999))
 def test_any_images_give_views_of_the_right_shape_and_range(name, count, canvas, seed):
     torch.manual_seed(seed)
