@@ -19,7 +19,6 @@ class PairHead(nn.Module):
         self.hidden = nn.Linear(2 * width, 4 * width, bias=False)  # BatchNorm would cancel a bias
         output = nn.Linear(4 * width, 2)
         self.rest = nn.Sequential(nn.BatchNorm1d(4 * width), nn.ReLU(inplace=True), output)
-
         self._start_as_a_distance(output)
 
     def forward(self, features: Tensor) -> Tensor:
@@ -40,27 +39,16 @@ class PairHead(nn.Module):
 
 @MODELS.register_module()
 class Similarity(NCDModel):
-    """Learns from the labelled images whether two images share a class.
-
-    Args:
-        turn_classes: In each batch, turn each class by a random multiple of 90°. A few known classes then pass for
-            four times as many, which are harder to learn by heart.
-    """
+    """Learns from the labelled images whether two images share a class."""
 
     takes_plug_ins = False
 
-    def __init__(self, turn_classes: bool = False, **kwargs: Any) -> None:
+    def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.turn_classes = turn_classes
         self.head = PairHead(self.width)
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
-        images = batch.views[0][:1]
-        if self.turn_classes:
-            turns = torch.randint(4, (self.num_known,), device=images.device)[batch.labels]
-            images = torch.cat([images.rot90(turn, (3, 4)) for turn in range(4)])
-            images = images.take_along_dim(turns.view(1, -1, 1, 1, 1), dim=0)
-        logits = self.head(self.encode([images])[0])
+        logits = self.head(self.encode([batch.views[0][:1]])[0])
         same = batch.labels[:, None] == batch.labels
         return {"loss_similarity": F.cross_entropy(logits.flatten(0, 1), same.flatten().long())}
 
