@@ -204,10 +204,7 @@ def main() -> None:
     parser.add_argument("--cfg-options", nargs="+", action=DictAction, default={})
     args = parser.parse_args()
     print(torch.cuda.get_device_name() if on_gpu else f"CPU, {torch.get_num_threads()} threads", torch.__version__)
-    if args.mode == "overhead":
-        rows = measure_overhead(args)
-    else:
-        rows = compare(args)
+    rows = measure_overhead(args) if args.mode == "overhead" else compare(args)
     print(markdown_table(rows))
 
 
