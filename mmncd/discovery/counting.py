@@ -31,8 +31,8 @@ def estimate_count(points: np.ndarray) -> Count:
         clusters = merge_down(points, clusters, count, by_size=True)
         path.append(clusters)
     counts = np.array([clusters.max() + 1 for clusters in path])
-    # Equal sizes speak for a count, and the more so the more clusters share them.
-    rebates = BALANCE_WEIGHT * np.log(counts / [unevenness(clusters) for clusters in path])
+    # Equal sizes speak for a count, and the more so the more clusters share them: two halves often match by chance.
+    rebates = BALANCE_WEIGHT * (1 - 1 / counts) * np.log(counts / [unevenness(clusters) for clusters in path])
 
     # K classes span about K axes. Further axes hold noise and bursts of like photos, so add them only as needed.
     axes = MIN_AXES

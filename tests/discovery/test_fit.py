@@ -137,6 +137,11 @@ def test_the_same_input_gives_the_same_result():
     assert np.array_equal(first.confidence, second.confidence)
 
 
+@pytest.mark.parametrize("sizes", [(200, 100, 50), (300, 300, 30, 30)])
+def test_rare_classes_are_not_merged_to_make_two_equal_halves(sizes):
+    assert fit(*KNOWN, draw(novel(*sizes))[0], all_new=True, self_check=False).num_new == len(sizes)
+
+
 def test_a_large_pile_is_searched_by_sample_and_labelled_in_full():
     pile, truth = draw(novel(20000, 10000, 5000))
     tracemalloc.start()
