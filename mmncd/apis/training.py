@@ -13,7 +13,7 @@ from mmengine.runner import Runner
 
 from mmncd.apis.summary import results_table
 from mmncd.data.splits import Task
-from mmncd.engine.checkpoints import FINAL
+from mmncd.engine.checkpoints import FINAL, epoch_checkpoints
 from mmncd.engine.checks import explaining_faults, rehearse
 from mmncd.engine.config import load_config
 from mmncd.engine.evaluate import build_tester, evaluate
@@ -41,6 +41,10 @@ def train(
     cfg, task = _prepare(config, work_dir, options, launcher)
     folder = Path(cfg.work_dir)
     stage = expand(cfg, task)
+    if overwrite and cfg.get("load_from"):
+        removed = [folder / FINAL, *epoch_checkpoints(folder)]
+        if Path(cfg.load_from).resolve() in [path.resolve() for path in removed]:
+            raise UserError(f"--overwrite would delete load_from, {cfg.load_from}. Choose another --work-dir.")
     rehearse(stage, with_weights=overwrite)  # before --overwrite removes anything
     with hold(folder), _logging_to(folder):
         on_first(lambda: claim_work_dir(folder, stage.settings, overwrite))

@@ -119,6 +119,8 @@ def test_overwrite_removes_nothing_if_the_new_settings_are_wrong():
         train(options={"model.backbone.type": "Nothing"}, overwrite=True)
     with pytest.raises(UserError, match="no file absent"):
         train(options={"load_from": "absent.pth"}, overwrite=True)
+    with pytest.raises(UserError, match="would delete load_from"):
+        train(options={"load_from": "run/final.pth"}, overwrite=True)
     assert Path("run/final.pth").exists()
 
 
