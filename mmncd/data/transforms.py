@@ -1,19 +1,22 @@
 """Random augmentations of a whole batch [image, 3, height, width] in 0..1. Every draw is per image."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mmncd.errors import UserError
 from mmncd.ops import colour, geometry
 from mmncd.registry import TRANSFORMS
 
 
 def _uniform(images: Tensor, low: float, high: float, *shape: int) -> Tensor:
-    return low + (high - low) * torch.rand(len(images), *shape, device=images.device)
+    return torch.empty(len(images), *shape, device=images.device).uniform_(low, high)
 
 
 def _chance(images: Tensor, prob: float) -> Tensor:
-    return _uniform(images, 0, 1) < prob
+    return torch.rand(len(images), device=images.device) < prob
 
 
 @TRANSFORMS.register_module()
@@ -45,7 +48,7 @@ class RandomCrop(nn.Module):
             shifted = _chance(images, self.shift_prob)[:, None]
             corner = _uniform(images, 0, 2 * self.shift + 1, 2).floor()
             corner = torch.where(shifted, corner, boxes[:, :2] + self.shift)
-            boxes = torch.cat([corner, torch.where(shifted, side, boxes[:, 2:])], dim=1)
+            boxes = torch.cat([corner, boxes[:, 2:].masked_fill(shifted, side)], dim=1)
         return geometry.resized_crop(images, boxes, size, _chance(images, self.flip_prob))
 
 
@@ -73,16 +76,25 @@ class _Sometimes(nn.Module):
 
     def __init__(self, prob: float) -> None:
         super().__init__()
+        if not 0 <= prob <= 1:
+            raise UserError(f"{type(self).__name__} has a prob of {prob}. Give one from 0 to 1 in data.views.")
         self.prob = prob
 
     def change(self, images: Tensor) -> Tensor:
         raise NotImplementedError
 
     def forward(self, images: Tensor) -> Tensor:
-        chosen = _chance(images, self.prob)
-        if images.is_cpu and not torch.compiler.is_compiling():  # here skipping work is worth a varying shape
+        draws = torch.rand(len(images), device=images.device)
+        if images.is_cpu and not torch.compiler.is_compiling():  # here a varying shape costs nothing
+            chosen = draws < self.prob
             return images.index_put((chosen,), self.change(images[chosen]))
-        return torch.where(chosen.view(-1, 1, 1, 1), self.change(images), images)
+        # A fixed number of candidates: those with the lowest draws, up to six deviations above the expected count.
+        expected = len(images) * self.prob
+        count = min(math.ceil(expected + 6 * math.sqrt(expected * (1 - self.prob))) + 1, len(images))
+        draws, rows = draws.topk(count, largest=False, sorted=False)
+        candidates = images.index_select(0, rows)
+        changed = torch.where((draws < self.prob).view(-1, 1, 1, 1), self.change(candidates), candidates)
+        return images.index_copy(0, rows, changed)
 
 
 @TRANSFORMS.register_module()

@@ -13,23 +13,22 @@ _ATTEMPTS = 10
 
 def draw_boxes(count: int, side: int, area: tuple[float, float], device: torch.device) -> Tensor:
     """Boxes [image, (top, left, height, width)] in a square, drawn as torchvision's RandomResizedCrop does."""
-    share, aspect = torch.rand(2, count, _ATTEMPTS, 1, device=device)
-    pixels = side * side * (area[0] + (area[1] - area[0]) * share)
-    ratio = torch.exp((2 * aspect - 1) * math.log(4 / 3))
+    pixels = torch.empty(count, _ATTEMPTS, 1, device=device).uniform_(area[0] * side**2, area[1] * side**2)
+    ratio = torch.empty_like(pixels).uniform_(math.log(3 / 4), math.log(4 / 3)).exp()
     shapes = torch.cat([pixels / ratio, pixels * ratio], -1).sqrt().round().clamp(min=1)
-    fits = (shapes <= side).all(-1, keepdim=True)
-    first_fit = fits & (fits.cumsum(1) == 1)
-    shape = torch.where(fits.any(1), (shapes * first_fit).sum(1), side)
+    any_fits, first_fit = (shapes <= side).all(-1, keepdim=True).max(1, keepdim=True)
+    shape = shapes.gather(1, first_fit.expand(-1, 1, 2)).masked_fill(~any_fits, side)[:, 0]
     corner = (torch.rand_like(shape) * (side - shape + 1)).floor()
     return torch.cat([corner, shape], -1)
 
 
 def resized_crop(images: Tensor, boxes: Tensor, size: int, flip: Tensor) -> Tensor:
-    """Cut out `boxes`, resize them to `size` (bilinear, antialiased) and mirror those where `flip` holds."""
-    top, left, height, width = boxes.T[..., None, None]
-    rows = _resize_matrix(top, height, images.shape[-2], size)
-    columns = _resize_matrix(left, width, images.shape[-1], size)
-    return _filter(images, rows, torch.where(flip[:, None, None], columns.flip(1), columns))
+    """Cut `boxes` out of squares, resize them to `size` (bilinear, antialiased) and mirror those where `flip` holds."""
+    start, length = boxes.T.contiguous().view(2, 2, -1, 1, 1)  # each for rows, then for columns
+    place = torch.arange(0.5, size, device=images.device)[:, None]
+    mirrored = torch.where(flip[:, None, None], size - place, place)
+    rows, columns = _resize_matrix(start, length, images.shape[-1], torch.stack([place.expand_as(mirrored), mirrored]))
+    return _filter(images, rows, columns)
 
 
 def gaussian_blur(images: Tensor, sigma: Tensor) -> Tensor:
@@ -41,14 +40,13 @@ def gaussian_blur(images: Tensor, sigma: Tensor) -> Tensor:
     return _filter(images, weights, weights)
 
 
-def _resize_matrix(start: Tensor, length: Tensor, source: int, size: int) -> Tensor:
-    """[image, size, source]: a triangle around each output pixel, widened when shrinking."""
-    pixel = torch.arange(source, device=start.device) + 0.5
-    scale = length / size
-    centre = start + (torch.arange(size, device=start.device)[:, None] + 0.5) * scale
-    weights = (1 - (pixel - centre).abs() / scale.clamp(min=1)).clamp(min=0)
-    weights = weights * ((pixel > start) & (pixel < start + length))
-    return weights / weights.sum(-1, keepdim=True)
+def _resize_matrix(start: Tensor, length: Tensor, source: int, place: Tensor) -> Tensor:
+    """[..., size, source]: a triangle around each output pixel's `place` [..., size, 1], widened when shrinking."""
+    pixel = torch.arange(0.5, source, device=start.device) - start
+    scale = length / place.shape[-2]
+    half_width = scale.clamp(min=1) * ((pixel > 0) & (pixel < length))  # 0 outside the box
+    weights = (half_width - (pixel - place * scale).abs_()).relu_()
+    return weights.div_(weights.sum(-1, keepdim=True))
 
 
 def _filter(images: Tensor, rows: Tensor, columns: Tensor) -> Tensor:

@@ -9,6 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mmengine import Config
 from scipy.stats import ks_2samp
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 from torchvision.transforms import RandomResizedCrop
 from torchvision.transforms.v2 import functional as tv
 
@@ -118,3 +120,36 @@ SHIPPED_VIEWS = {
     name: Config.fromfile(mmncd.config_path(f"iic/{name}")).to_dict()["data"]["views"]
     for name in ("cifar10", "folders", "digits")
 }
+
+
+class Traffic(TorchDispatchMode):
+    """Adds up the bytes that each operation reads and writes."""
+
+    bytes = 0
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        result = operation(*args, **(kwargs or {}))
+        if not operation.is_view:
+            self.bytes += sum(value.nbytes for value in tree_leaves((args, kwargs, result)) if torch.is_tensor(value))
+        return result
+
+
+def test_a_cifar_batch_moves_little_memory_on_a_device():
+    views = {name: SHIPPED_VIEWS["cifar10"][name] for name in ("large", "small")}
+    preprocessor = MODELS.build(dict(type="MultiView", canvas=32, size=32, mean=[0] * 3, std=[1] * 3, views=views))
+    preprocessor.to("meta")
+    with Traffic() as traffic:
+        preprocessor.augment(torch.zeros(512, 3, 32, 32, dtype=torch.uint8, device="meta"))
+    assert traffic.bytes < 1.8e9
+
+
+@pytest.mark.parametrize("prob", [0, 0.1, 0.8, 1])
+def test_with_fixed_shapes_each_image_still_draws_for_itself(images, prob):
+    torch.compiler.reset()
+    as_on_a_device = torch.compile(TRANSFORMS.build(dict(type="Grayscale", prob=prob)), fullgraph=True, backend="eager")
+    grey = colour.grey(images).expand_as(images)
+    results = torch.stack([as_on_a_device(images) for _ in range(400)])
+    changed = (results == grey).flatten(2).all(-1)
+    assert (changed | (results == images).flatten(2).all(-1)).all()
+    assert changed.float().mean() == pytest.approx(prob, abs=0.02)
+    assert changed.sum(1).float().var() == pytest.approx(24 * prob * (1 - prob), rel=0.25)
