@@ -4,7 +4,7 @@ from mmncd.models.backbones import SmallConvNet
 from mmncd.models.base import NCDModel
 from mmncd.models.frozen import LayerPooling, Projected
 from mmncd.models.heads import CosineLayer, DualHead, LinearHeads
-from mmncd.models.losses import InterClassSKLD, IntraClassMSE, IntraClassSKLD
+from mmncd.models.losses import InterClassSKLD, IntraClassMSE, IntraClassSKLD, PlugInLoss
 
 __all__ = [
     "CosineLayer",
@@ -15,6 +15,7 @@ __all__ = [
     "LayerPooling",
     "LinearHeads",
     "NCDModel",
+    "PlugInLoss",
     "Projected",
     "SmallConvNet",
 ]

@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from mmncd.errors import UserError
 from mmncd.models.backbones import build_backbone, extract_features, measure_width
 from mmncd.models.freezing import freeze_before_last_stage
+from mmncd.models.layout import use_channels_last
+from mmncd.models.losses import PlugInLoss
 from mmncd.models.weights import Weights, load_all, load_pretrained_backbone, read_weights, under
 from mmncd.ops.precision import autocast, widen
 from mmncd.registry import MODELS
@@ -53,9 +55,7 @@ class NCDModel(BaseModel):
         self.width = measure_width(self.backbone, self.data_preprocessor.input_shapes)
         if last_stage_only:
             freeze_before_last_stage(self.backbone, self.data_preprocessor.input_shapes["data.size"])
-        for weight in self.backbone.parameters():
-            if weight.ndim == 4:
-                weight.data = weight.data.contiguous(memory_format=torch.channels_last)
+        use_channels_last(self.backbone)
         self.losses = nn.ModuleDict({name: MODELS.build(cfg) for name, cfg in (losses or {}).items() if cfg})
         if self.losses and not self.takes_plug_ins:
             raise UserError(f"{type(self).__name__} does not train a known and a novel head. Remove model.losses.")
@@ -92,6 +92,9 @@ class NCDModel(BaseModel):
         """Set `epoch` and `progress` (0 to 1) for ramps. They are tensors, so that a CUDA graph sees them change."""
         self.epoch.fill_(epoch)
         self.progress.fill_(epoch / max_epochs)
+        for term in self.losses.values():
+            if isinstance(term, PlugInLoss):
+                term.progress.copy_(self.progress)
 
     @property
     def stale(self) -> bool:
