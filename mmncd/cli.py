@@ -37,8 +37,8 @@ def run(argv: Sequence[str] | None = None) -> None:
 
 def _add_discover(commands: Commands) -> None:
     def action(args: argparse.Namespace) -> None:
-        options = {name: getattr(args, name) for name in ("num_new", "all_new", "method", "backbone", "overwrite")}
-        mmncd.discover(args.known, args.pile, args.out, **options)
+        names = ("num_new", "all_new", "method", "backbone", "overwrite", "device")
+        mmncd.discover(args.known, args.pile, args.out, **{name: getattr(args, name) for name in names})
 
     parser = _command(commands, "discover", "sort a pile of images into known and new classes", action)
     parser.add_argument("known", metavar="KNOWN", help="a folder with one folder per class, or a CSV of path and label")
@@ -53,6 +53,7 @@ def _add_discover(commands: Commands) -> None:
         help="a DINOv2, timm or MMPreTrain model, or a folder of weights; default: facebook/dinov2-small",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace a finished result in DIR")
+    _add_device(parser)
 
 
 def _add_export(commands: Commands) -> None:
@@ -67,7 +68,7 @@ def _add_export(commands: Commands) -> None:
 
 def _add_predict(commands: Commands) -> None:
     def action(args: argparse.Namespace) -> None:
-        mmncd.predict(args.model, args.images, args.out, names=args.names, overwrite=args.overwrite)
+        mmncd.predict(args.model, args.images, args.out, names=args.names, overwrite=args.overwrite, device=args.device)
 
     parser = _command(commands, "predict", "classify new images with a saved model", action)
     parser.add_argument("model", metavar="MODEL", help="the folder that discover wrote, or a final.pth")
@@ -75,6 +76,7 @@ def _add_predict(commands: Commands) -> None:
     parser.add_argument("--out", required=True, metavar="FILE.csv", help="for path, label, is_new and confidence")
     parser.add_argument("--names", metavar="FILE", help="a CSV of label and name, as the report saves it")
     parser.add_argument("--overwrite", action="store_true", help="replace earlier predictions in FILE.csv")
+    _add_device(parser)
 
 
 def _add_train(commands: Commands) -> None:
@@ -98,8 +100,8 @@ def _add_test(commands: Commands) -> None:
 
 def _add_benchmark(commands: Commands) -> None:
     def action(args: argparse.Namespace) -> None:
-        options = _parse_options(args.cfg_options)
-        mmncd.benchmark(args.configs, args.seeds, args.work_dir, options=options, overwrite=args.overwrite)
+        settings = {"options": _parse_options(args.cfg_options), "overwrite": args.overwrite, "device": args.device}
+        mmncd.benchmark(args.configs, args.seeds, args.work_dir, **settings)
 
     parser = _command(commands, "benchmark", "run configs over several seeds and tabulate them", action)
     parser.add_argument("configs", nargs="+", metavar="CONFIG", help="config files, or names such as iic/digits")
@@ -107,6 +109,7 @@ def _add_benchmark(commands: Commands) -> None:
     parser.add_argument("--work-dir", default="work_dirs/benchmark", metavar="DIR", help="default: %(default)s")
     parser.add_argument("--overwrite", action="store_true", help="run everything again")
     _add_cfg_options(parser)
+    _add_device(parser)
 
 
 def _command(
@@ -132,8 +135,13 @@ def _add_run_arguments(parser: argparse.ArgumentParser, overwrite: str) -> None:
     parser.add_argument("--work-dir", metavar="DIR", help="default: work_dirs/<method>/<config>")
     parser.add_argument("--overwrite", action="store_true", help=overwrite)
     _add_cfg_options(parser)
+    _add_device(parser)
     parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], help="default: detected")
     parser.add_argument("--local-rank", "--local_rank", help=argparse.SUPPRESS)  # older launchers pass it
+
+
+def _add_device(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", metavar="NAME", help="cpu, cuda, cuda:N or mps; default: the GPU, if there is one")
 
 
 def _add_cfg_options(parser: argparse.ArgumentParser) -> None:
@@ -152,6 +160,7 @@ def _run_arguments(args: argparse.Namespace) -> dict[str, Any]:
         "options": _parse_options(args.cfg_options),
         "overwrite": args.overwrite,
         "launcher": args.launcher,
+        "device": args.device,
     }
 
 

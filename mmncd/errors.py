@@ -16,4 +16,12 @@ def did_you_mean(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str:
 
 def is_out_of_memory(error: BaseException) -> bool:
     """On the host or on a GPU. PyTorch raises a plain RuntimeError for the first."""
-    return isinstance(error, MemoryError) or any(text in str(error) for text in ("out of memory", "allocate memory"))
+    signs = ("out of memory", "allocate memory", "bad_alloc", "allocation failed", "not enough memory")
+    return isinstance(error, MemoryError) or any(sign in str(error) for sign in signs)
+
+
+def first_cause(error: BaseException) -> str:
+    """The first line of the earliest error in the chain that led to `error`."""
+    while error.__context__:
+        error = error.__context__
+    return str(error).strip().partition("\n")[0].rstrip(".")

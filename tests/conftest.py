@@ -11,6 +11,13 @@ settings.load_profile("seeded")
 pytest.register_assert_rewrite("helpers")
 
 
+def pytest_runtest_setup(item):
+    import torch
+
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+
+
 @pytest.fixture(autouse=True)
 def in_a_folder_of_its_own(tmp_path_factory, monkeypatch):
     """Default work directories and shared stages go under the current folder."""

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 from helpers import ROOT, TINY, cfg_options, run
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 
 from mmncd import UserError, cli
 
@@ -23,20 +25,56 @@ LAYERS = [
     {"methods", "data"},
     {"models"},
     {"ops", "files"},
-    {"registry", "structures", "locations"},
+    {"registry", "structures", "locations", "devices"},
     {"compat"},
     {"errors"},
 ]
+
+
+def imported_parts(source):
+    names = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, "a relative import would escape this test"
+            names += [f"{node.module}.{alias.name}" for alias in node.names]
+    parts = {f"{name}.".split(".")[1] for name in names if name.split(".")[0] == "mmncd"}
+    return {part if any(part in layer for layer in LAYERS) else "__init__" for part in parts}
 
 
 def test_imports_point_one_way():
     depth = {part: number for number, parts in enumerate(LAYERS) for part in parts}
     for path in (ROOT / "mmncd").rglob("*.py"):
         part = path.relative_to(ROOT / "mmncd").parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("mmncd."):
-                imported = node.module.split(".")[1]
-                assert imported == part or depth[imported] > depth[part], f"{path} imports {node.module}"
+        for imported in imported_parts(path.read_text()):
+            assert imported == part or depth[imported] > depth[part], f"{path} imports {imported}"
+
+
+@pytest.mark.parametrize(
+    ("line", "part"),
+    [
+        ("import os, mmncd.apis.training as training", "apis"),
+        ("from mmncd.apis import training", "apis"),
+        ("from mmncd import apis", "apis"),
+        ("def late():\n    import mmncd.apis", "apis"),
+        ("from mmncd import train", "__init__"),
+        ("import mmncd", "__init__"),
+    ],
+)
+def test_every_form_of_import_is_seen(line, part):
+    assert imported_parts(line) == {part}
+
+
+def test_the_bounds_leave_out_what_does_not_work():
+    call = next(
+        node for node in ast.walk(ast.parse((ROOT / "setup.py").read_text())) if getattr(node, "keywords", None)
+    )
+    given = {keyword.arg: keyword.value for keyword in call.keywords}
+    pythons = SpecifierSet(ast.literal_eval(given["python_requires"]))
+    needs = {need.name: need.specifier for need in map(Requirement, ast.literal_eval(given["install_requires"]))}
+    assert list(pythons.filter(["3.10", "3.11", "3.12", "3.14"])) == ["3.11", "3.12"]
+    assert "0.36.0" not in needs["huggingface_hub"]
 
 
 def test_help_does_not_import_torch():

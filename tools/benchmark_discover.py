@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from mmengine.device import get_device
 from sklearn.cluster import AgglomerativeClustering, KMeans
 from tqdm import tqdm
 
 from mmncd.apis.discover import DEFAULT_BACKBONE
 from mmncd.apis.embedding import embed_files
+from mmncd.devices import choose_device
 from mmncd.discovery.backbones import load_encoder
 from mmncd.discovery.cache import open_cache
 from mmncd.discovery.fit import fit
@@ -39,7 +39,7 @@ class Images(NamedTuple):
 def embed(folder: Path, backbone: str) -> Images:
     classes = [[folder / path for path in paths] for paths in scan_classes(folder).values()]
     encoder = load_encoder(backbone)
-    encoder.move_to(get_device())
+    encoder.to(choose_device())
     with open_cache(encoder.fingerprint()) as cache:
         keys, _ = embed_files([file for files in classes for file in files], encoder, cache, folder.name)
         rows = [(cache.features(keys[file]), n) for n, files in enumerate(classes) for file in files if file in keys]

@@ -31,9 +31,11 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms as tv
 
 from mmncd.apis.summary import markdown_table
+from mmncd.console import plain_messages
 from mmncd.data.decode import holds_paths
+from mmncd.devices import choose_device, current_device, device_name, using_device
 from mmncd.engine.config import load_config
-from mmncd.engine.run import build_runner
+from mmncd.engine.runner import build_runner
 from mmncd.engine.stages import expand, task_of
 from mmncd.structures import Batch
 
@@ -84,8 +86,8 @@ class Stopwatch(Hook):
     def after_train_iter(self, *args: Any, **kwargs: Any) -> None:
         self.count += 1
         if self.count in self.marks:
-            if torch.cuda.is_available():
-                torch.cuda.synchronize()
+            if current_device().type != "cpu":
+                torch.accelerator.synchronize()
             self.marks[self.count] = time.time()
         if self.count == max(self.marks):
             raise Finished
@@ -126,14 +128,15 @@ def baseline_steps(runner: Runner, task: Any, args: argparse.Namespace) -> Gener
         dataset, batch_sampler=ours.batch_sampler, num_workers=args.workers, pin_memory=model.epoch.is_cuda
     )
     settings = {key: value for key, value in runner.cfg.optim_wrapper.optimizer.items() if key != "fused"}
-    optimizer = runner.build_optim_wrapper({"optimizer": settings})
+    optimizer = runner.build_optim_wrapper({**runner.cfg.optim_wrapper, "optimizer": settings})
     for hook in runner.hooks:
         if hasattr(hook, "assign"):
             hook.before_train(runner)
     for batch in forever(loader):
         views, labels, ids = model.data_preprocessor.cast_data(batch)
         if args.mode == "step":
-            losses = model(Batch([view.transpose(0, 1) for view in views], labels, ids), mode="loss")
+            with optimizer.optim_context(model):
+                losses = model(Batch([view.transpose(0, 1) for view in views], labels, ids), mode="loss")
             optimizer.update_params(model.parse_losses(losses)[0])
         yield
 
@@ -142,7 +145,7 @@ def measure(args: argparse.Namespace, name: str, launched: float) -> list[float]
     """One contender's figures, in the order of the table's columns."""
     multiprocessing.set_start_method("fork", force=True)
     watch = Stopwatch(args.warmup, args.steps)
-    with tempfile.TemporaryDirectory() as work_dir, suppress(Finished):
+    with using_device(args.device), tempfile.TemporaryDirectory() as work_dir, suppress(Finished):
         runner, task = prepare(args, work_dir)
         if name == "mmncd" and args.mode == "step":
             runner.register_hook(watch)
@@ -157,7 +160,7 @@ def measure(args: argparse.Namespace, name: str, launched: float) -> list[float]
     started, ended = watch.marks.values()
     step = (ended - started) / args.steps
     on_host = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    on_gpu = torch.cuda.max_memory_allocated() if torch.cuda.is_available() else 0
+    on_gpu = torch.cuda.max_memory_allocated(args.device) if args.device.type == "cuda" else 0
     return [1e3 * step, runner.train_dataloader.batch_size / step, on_host / 2**10, on_gpu / 2**20, started - launched]
 
 
@@ -177,7 +180,7 @@ def compare(args: argparse.Namespace) -> list[list[str]]:
 def measure_overhead(args: argparse.Namespace) -> list[list[str]]:
     """Between one step's end and the next one's start lie batching, logging, evaluation and checkpoints."""
     log = StepLog()
-    with tempfile.TemporaryDirectory() as work_dir:
+    with using_device(args.device), tempfile.TemporaryDirectory() as work_dir:
         runner, _ = prepare(args, work_dir)
         runner.register_hook(log, "HIGHEST")
         runner.train()
@@ -193,17 +196,21 @@ def measure_overhead(args: argparse.Namespace) -> list[list[str]]:
 
 
 def main() -> None:
-    on_gpu = torch.cuda.is_available()
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("mode", choices=["step", "data", "overhead"])
     parser.add_argument("config", help="a UNO or IIC config; for the baseline, of CIFAR, ImageNet or folders")
-    parser.add_argument("--steps", type=int, default=300 if on_gpu else 5, help="how many are timed")
-    parser.add_argument("--warmup", type=int, default=12 if on_gpu else 2, help="how many go before, 1 or more")
+    parser.add_argument("--steps", type=int, help="how many are timed; default: 300 on a GPU, else 5")
+    parser.add_argument("--warmup", type=int, help="how many go before, 1 or more; default: 12 on a GPU, else 2")
     parser.add_argument("--rounds", type=int, default=1, help="take turns this often, and report the medians")
     parser.add_argument("--workers", type=int, default=min(os.cpu_count() or 1, 8))
     parser.add_argument("--cfg-options", nargs="+", action=DictAction, default={})
+    parser.add_argument("--device", help="cpu, cuda, cuda:N or mps; default: the GPU, if there is one")
     args = parser.parse_args()
-    print(torch.cuda.get_device_name() if on_gpu else f"CPU, {torch.get_num_threads()} threads", torch.__version__)
+    with plain_messages(debug=False):
+        args.device = choose_device(args.device)
+    steps, warmup = (5, 2) if args.device.type == "cpu" else (300, 12)
+    args.steps, args.warmup = args.steps or steps, args.warmup or warmup
+    print(f"{device_name(args.device)}, PyTorch {torch.__version__}")
     rows = measure_overhead(args) if args.mode == "overhead" else compare(args)
     print(markdown_table(rows))
 

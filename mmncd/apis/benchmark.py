@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from mmengine.config import Config
 
 from mmncd.apis.published import ABLATIONS, AGNOSTIC_KEYS, AWARE_KEYS, parent_name, published
-from mmncd.apis.summary import markdown_table
+from mmncd.apis.recipes import departures
+from mmncd.apis.summary import markdown_table, not_comparable
 from mmncd.apis.training import train
 from mmncd.engine.checkpoints import FINAL
 from mmncd.engine.config import load_config
@@ -24,7 +25,9 @@ from mmncd.locations import config_path, default_work_dir
 logger = logging.getLogger(__name__)
 
 Runs = dict[tuple[str, str], list[dict[str, float]]]  # by (method, benchmark): each seed's metrics and "seconds"
+Departures = Mapping[tuple[str, str], Sequence[str]]  # by (method, benchmark): the settings that are not the paper's
 
+_LEGEND = "Mean ± standard deviation over seeds, with the published figure in brackets."
 # Each table's title, and its figures by the names of their columns.
 _TABLES = {
     "task_aware": ("Task-aware, on the unlabelled training images", {"ACC": AWARE_KEYS[0]}),
@@ -51,6 +54,7 @@ class Figure(NamedTuple):
     seeds: int
     seconds: float  # of training per run, earlier stages included
     published: float | None
+    recipe_differs: str  # the settings in which these runs depart from the published one
 
 
 def benchmark(
@@ -60,34 +64,47 @@ def benchmark(
     *,
     options: Mapping[str, Any] | None = None,
     overwrite: bool = False,
+    device: str | None = None,
 ) -> None:
     """Run what is missing of `configs` under the seeds from 0, then log the tables and save them in `work_dir`."""
     if seeds < 1 or "randomness.seed" in (options or {}):
         raise UserError("A benchmark runs the seeds from 0. Give their number with --seeds, 1 or more.")
     loaded = {path: load_config(path, options) for path in dict.fromkeys(config_path(c).resolve() for c in configs)}
+    on_first(lambda: _require_own_tables(Path(work_dir)))
     runs: Runs = defaultdict(list)
     for seed in range(seeds):
         for path, cfg in loaded.items():
             folder = default_work_dir(path, Path(work_dir)) / f"seed{seed}"
             logger.info(f"\n{_short_name(path)}, seed {seed}")
-            metrics = train(path, folder, options={**(options or {}), "randomness.seed": seed}, overwrite=overwrite)
+            seeded = {**(options or {}), "randomness.seed": seed}
+            metrics = train(path, folder, options=seeded, overwrite=overwrite, device=device)
             saved = read_saved(folder / FINAL)
             seconds = saved["earlier_seconds"] + saved["seconds"]
             runs[_row_name(path, loaded), cfg.benchmark].append(metrics | {"seconds": seconds})
-    on_first(lambda: write_tables(runs, Path(work_dir)))
+    differing = {(_row_name(path, loaded), parent_name(cfg.benchmark)): departures(cfg) for path, cfg in loaded.items()}
+    on_first(lambda: write_tables(runs, Path(work_dir), differing))
 
 
-def write_tables(runs: Runs, folder: Path) -> None:
+def write_tables(runs: Runs, folder: Path, differing: Departures | None = None) -> None:
     """Write tables.md, and one CSV file for each of its tables."""
-    runs, text = _average_imagenet(runs), ""
+    runs, differing, text = _average_imagenet(runs), differing or {}, ""
     for name, (title, columns) in _TABLES.items():
-        figures = _figures(runs, columns, ablation=name == "ablation")
+        figures = _figures(runs, columns, differing, ablation=name == "ablation")
         write_table(folder / f"{name}.csv", Figure._fields, ([_cell(value) for value in row] for row in figures))
         if figures:
             text += f"## {title}\n\n{_by_method_and_benchmark(figures, columns)}\n\n"
-    text += "Mean ± standard deviation over seeds, with the published figure in brackets. Times are per run.\n"
+    text += f"{_LEGEND} Times are per run.\n"
+    for (method, name), settings in differing.items():
+        text += f"\n† {method} on {name}: {not_comparable(settings)}\n" if settings else ""
     write_text(folder / "tables.md", text)
     logger.info(f"\n{text}Saved {folder / 'tables.md'} and its CSV files.")
+
+
+def _require_own_tables(folder: Path) -> None:
+    signs = {"tables.md": _LEGEND} | {f"{name}.csv": "method,benchmark,metric,mean," for name in _TABLES}
+    for name, sign in signs.items():
+        if (folder / name).exists() and sign not in (folder / name).read_text(encoding="utf-8", errors="replace"):
+            raise UserError(f"{folder / name} was not written by mmncd. Move it, or use another --work-dir.")
 
 
 def _short_name(path: Path) -> str:
@@ -111,18 +128,19 @@ def _average_imagenet(runs: Runs) -> Runs:
     return runs
 
 
-def _figures(runs: Runs, columns: Mapping[str, str], ablation: bool) -> list[Figure]:
+def _figures(runs: Runs, columns: Mapping[str, str], differing: Departures, ablation: bool) -> list[Figure]:
     figures = []
     for (method, name), seeds in runs.items():
         if ablation and parent_name(method) not in ABLATIONS:
             continue
         paper = {} if name in _IMAGENET_SUBSETS else published(method, name, ablation)
         seconds = fmean(run["seconds"] for run in seeds)
+        differs = " ".join(differing.get((method, parent_name(name)), ()))
         for key in columns.values():
             if values := [run[key] for run in seeds if key in run]:
                 deviation = stdev(values) if len(values) > 1 else None
                 figures.append(
-                    Figure(method, name, key, fmean(values), deviation, len(values), seconds, paper.get(key))
+                    Figure(method, name, key, fmean(values), deviation, len(values), seconds, paper.get(key), differs)
                 )
     return figures
 
@@ -133,7 +151,7 @@ def _by_method_and_benchmark(figures: Sequence[Figure], columns: Mapping[str, st
         digits = 1 if figure.metric.endswith("acc") else 4
         text = f"{figure.mean:.{digits}f}"
         text += "" if figure.deviation is None else f" ± {figure.deviation:.{digits}f}"
-        text += "" if figure.published is None else f" ({figure.published})"
+        text += "" if figure.published is None else f" ({figure.published}{'†' if figure.recipe_differs else ''})"
         rows[figure.method][f"{figure.benchmark} {figure.metric}"] = text
         rows[figure.method][f"{figure.benchmark} runs"] = f"{figure.seeds}, {_duration(figure.seconds)}"
     header: dict[str, str] = {}

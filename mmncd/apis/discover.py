@@ -23,6 +23,7 @@ def discover(
     method: str | None = None,
     backbone: str | Path | None = None,
     overwrite: bool = False,
+    device: str | None = None,
 ) -> dict[str, Any]:
     """Sort `pile` into known and new classes, and write the assignments, a report and a model into `out`.
 
@@ -34,6 +35,7 @@ def discover(
         method: One of `mmncd.discovery.options.METHODS`; by default the first.
         backbone: A model's name or a folder of weights; by default facebook/dinov2-small.
         overwrite: Replace a finished result in `out`. Other files there are left alone.
+        device: "cpu", "cuda", "cuda:N" or "mps"; by default the GPU, if there is one.
 
     Returns:
         What summary.json holds.
@@ -45,8 +47,11 @@ def discover(
     with write_result(out, overwrite) as folder:
         # PyTorch takes seconds to import, so it comes after the checks that do without it.
         from mmncd.apis.findings import write_findings
+        from mmncd.devices import choose_device, using_device
 
-        write_findings(folder, out, inputs, str(backbone or DEFAULT_BACKBONE), method or METHODS[0], num_new, all_new)
+        backbone, method = str(backbone or DEFAULT_BACKBONE), method or METHODS[0]
+        with using_device(choose_device(device)):
+            write_findings(folder, out, inputs, backbone, method, num_new, all_new)
     summary = read_summary(out)
     logger.info(_in_words(summary, out))
     return summary

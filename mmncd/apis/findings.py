@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from mmengine.device import get_device
 
 from mmncd.apis import result
 from mmncd.apis.embedding import embed_files
 from mmncd.apis.inputs import Inputs
 from mmncd.apis.report import Pile, render_report
+from mmncd.devices import announce, current_device
 from mmncd.discovery.backbones import load_encoder
 from mmncd.discovery.cache import open_cache
 from mmncd.discovery.fit import Discovery, fit
@@ -28,9 +28,9 @@ def write_findings(
     folder: Path, out: Path, inputs: Inputs, backbone: str, method: str, num_new: int | None, all_new: bool
 ) -> None:
     """Write all the files of a result into `folder`, from where they will move to `out`."""
+    announce(current_device(), "fp32")
     logger.info("Loading the backbone %s.", backbone)
-    encoder = load_encoder(backbone)
-    encoder.move_to(get_device())
+    encoder = load_encoder(backbone).to(current_device())
     with open_cache(encoder.fingerprint()) as cache:
         # The known images go first, so that a class of damaged files is found before the pile's turn.
         keys, unreadable = embed_files(inputs.known_files(), encoder, cache, "known images")

@@ -12,17 +12,18 @@ from typing import Any
 
 import numpy as np
 import torch
-from mmengine.device import get_device
 from PIL import Image
 
 from mmncd.apis import result
 from mmncd.apis.embedding import BATCH_SIZE, in_batches, read_square
+from mmncd.devices import announce, choose_device, using_device
 from mmncd.errors import UserError
 from mmncd.files.folders import scan_images
 from mmncd.files.images import ImageLike, UnreadableImage
 from mmncd.files.safe import locked
 from mmncd.files.tables import write_table
 from mmncd.models.stored import load_model
+from mmncd.ops.precision import precision_on
 from mmncd.structures import Prediction
 
 logger = logging.getLogger(__name__)
@@ -33,7 +34,7 @@ class NCDInferencer:
 
     Args:
         model: A folder that `discover` wrote, or the final.pth of a training run. Neither needs a config.
-        device: By default a GPU if there is one.
+        device: "cpu", "cuda", "cuda:N" or "mps"; by default the GPU, if there is one.
         names: A CSV file of `label` and `name`, as the report saves it.
 
     Example:
@@ -44,7 +45,10 @@ class NCDInferencer:
     def __init__(self, model: str | Path, device: str | None = None, *, names: str | Path | None = None) -> None:
         path = _find_model(Path(model))
         self._model, saved = load_model(path)
-        self._model.to(device or get_device())
+        self._device = choose_device(device)
+        self._model.to(self._device)
+        with using_device(self._device):
+            announce(self._device, precision_on(self._device))
         self._canvas = self._model.data_preprocessor.canvas
         trial = self._predict([np.zeros((3, self._canvas, self._canvas), np.uint8)])
         if trial.known is None and trial.novel is None:
@@ -91,7 +95,8 @@ class NCDInferencer:
 
     @torch.no_grad()
     def _predict(self, squares: list[np.ndarray]) -> Prediction:
-        return self._model.test_step(dict(images=torch.from_numpy(np.stack(squares))))[0]
+        with using_device(self._device):
+            return self._model.test_step(dict(images=torch.from_numpy(np.stack(squares))))[0]
 
     def _answer(self, source: ImageLike, scores: np.ndarray) -> dict[str, Any]:
         label = int(scores.argmax())
@@ -113,6 +118,7 @@ def predict(
     *,
     names: str | Path | None = None,
     overwrite: bool = False,
+    device: str | None = None,
 ) -> None:
     """Classify image files and folders into the CSV file `out`, which has the columns of assignments.csv.
 
@@ -131,7 +137,7 @@ def predict(
         _check_replaceable(out, result.COLUMNS, overwrite)
         _check_replaceable(skipped_file, result.SKIPPED_COLUMNS, overwrite=True)
         rows, skipped = [], []
-        for answer in NCDInferencer(model, names=names)._answers(files, BATCH_SIZE, show_progress=True):
+        for answer in NCDInferencer(model, device, names=names)._answers(files, BATCH_SIZE, show_progress=True):
             if isinstance(answer, UnreadableImage):
                 skipped.append((answer.source, answer.reason))
             else:

@@ -23,8 +23,10 @@ def markdown_table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
 
 
-def results_table(metrics: Mapping[str, float], method: str, benchmark: str, head: int | None = None) -> str:
-    """One run's figures beside the published ones."""
+def results_table(
+    metrics: Mapping[str, float], method: str, benchmark: str, head: int | None = None, departures: Sequence[str] = ()
+) -> str:
+    """One run's figures beside the published ones. `departures` are the settings that are not the paper's."""
     chosen = "chosen head" if head is None else f"head {head + 1}"
     paper = published(method, benchmark)
     rows = [["protocol", "split", f"ACC, {chosen}", "ACC, mean of heads", "NMI", "ARI", "published ACC"]]
@@ -34,4 +36,11 @@ def results_table(metrics: Mapping[str, float], method: str, benchmark: str, hea
             figures = [f"{metrics[key]:.2f}", f"{metrics[f'{split}/mean_{name}']:.2f}"]
             figures += [f"{metrics[k]:.4f}" if k in metrics else "" for k in (f"{split}/nmi", f"{split}/ari")]
             rows.append([*names, *figures, str(paper.get(key, "-"))])
-    return f"{method} on {benchmark}\n{markdown_table(rows)}"
+    table = f"{method} on {benchmark}\n{markdown_table(rows)}"
+    return f"{table}\n{not_comparable(departures)}" if paper and departures else table
+
+
+def not_comparable(departures: Sequence[str]) -> str:
+    more = f" and {len(departures) - 4} more" if len(departures) > 4 else ""
+    settings = ", ".join(departures[:4]) + more
+    return f"The recipe differs from the published one ({settings}), so the figures are not comparable."

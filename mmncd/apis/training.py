@@ -11,20 +11,36 @@ from mmengine.config import Config
 from mmengine.dist import is_main_process
 from mmengine.runner import Runner
 
+from mmncd.apis.recipes import departures
 from mmncd.apis.summary import results_table
 from mmncd.data.splits import Task
-from mmncd.engine.checkpoints import FINAL, epoch_checkpoints
-from mmncd.engine.checks import explaining_faults, rehearse
+from mmncd.devices import announce, current_device, using_device
+from mmncd.engine.checkpoints import FINAL, checkpoints_in
+from mmncd.engine.checks import explaining_faults
 from mmncd.engine.config import load_config
 from mmncd.engine.evaluate import build_tester, evaluate
+from mmncd.engine.ignored import warn_of_ignored
+from mmncd.engine.optimizers import needs_loss_scaling
 from mmncd.engine.processes import hold, join_processes, on_first
 from mmncd.engine.progress import list_skipped
 from mmncd.engine.run import run_stage
-from mmncd.engine.settings import METRICS, claim_work_dir
-from mmncd.engine.stages import expand, task_of
+from mmncd.engine.settings import REVISION, Record, describe_scoring
+from mmncd.engine.stages import Stage, expand, task_of
+from mmncd.engine.trial import try_out
+from mmncd.engine.work_dir import (
+    METRICS,
+    WRITTEN_BY_TEST,
+    claim_work_dir,
+    files_of_training,
+    read_record,
+    require_not_needed,
+    require_own,
+    require_same,
+)
 from mmncd.errors import UserError
-from mmncd.files.safe import write_text
+from mmncd.files.safe import require_unlocked, write_text
 from mmncd.files.saved import read_saved
+from mmncd.ops.precision import precision_on
 
 logger = logging.getLogger(__name__)
 
@@ -36,24 +52,40 @@ def train(
     options: Mapping[str, Any] | None = None,
     overwrite: bool = False,
     launcher: str | None = None,
+    device: str | None = None,
 ) -> dict[str, float]:
-    """Run what is still to do of a config's stages, then test the result. Returns what metrics.json holds."""
-    cfg, task = _prepare(config, work_dir, options, launcher)
-    folder = Path(cfg.work_dir)
-    stage = expand(cfg, task)
-    if overwrite and cfg.get("load_from"):
-        removed = [folder / FINAL, *epoch_checkpoints(folder)]
-        if Path(cfg.load_from).resolve() in [path.resolve() for path in removed]:
-            raise UserError(f"--overwrite would delete load_from, {cfg.load_from}. Choose another --work-dir.")
-    rehearse(stage, with_weights=overwrite)  # before --overwrite removes anything
-    with hold(folder), _logging_to(folder):
-        on_first(lambda: claim_work_dir(folder, stage.settings, overwrite))
-        _report_skipped(task, folder)
-        run_stage(stage)
-        if metrics := on_first(lambda: _read_metrics(folder / METRICS)):
-            logger.info("\n" + results_table(metrics, cfg.method, cfg.benchmark))
-            return metrics
-        return _score(cfg, build_tester(cfg.to_dict(), task, folder / FINAL), overwrite=True)
+    """Run what is still to do of a config's stages, then test the result.
+
+    Args:
+        config: A config file, or the name of a shipped one, such as "iic/digits".
+        work_dir: Where the run lives; by default work_dirs/<method>/<config>.
+        options: Overrides by dotted key, as --cfg-options takes them.
+        overwrite: Replace the run in `work_dir`, once the new settings have passed a trial step.
+        launcher: "none", "pytorch", "slurm" or "mpi". By default torchrun is detected.
+        device: "cpu", "cuda", "cuda:N" or "mps"; by default the GPU, if there is one.
+
+    Returns:
+        What metrics.json holds.
+
+    Example:
+        >>> metrics = mmncd.train("iic/digits", options={"train_cfg.max_epochs": 20})
+        >>> accuracy = metrics["aware/unlabelled_train/acc"]
+    """
+    with _prepared(config, work_dir, options, launcher, device) as (cfg, task):
+        folder = Path(cfg.work_dir)
+        scaled = needs_loss_scaling(cfg.optim_wrapper)
+        announce(current_device(), "fp16, with loss scaling" if scaled else precision_on(current_device()))
+        warn_of_ignored(cfg, options or {})
+        stage, record = _plan(cfg, task, overwrite)
+        if on_first(lambda: overwrite or not checkpoints_in(folder)):
+            try_out(stage)
+        with hold(folder), _logging_to(folder):
+            on_first(lambda: claim_work_dir(folder, record, overwrite))
+            _report_skipped(task, folder)
+            if not run_stage(stage) and (metrics := on_first(lambda: _read_metrics(folder / METRICS))):
+                logger.info("\n" + results_table(metrics, cfg.method, cfg.benchmark, departures=departures(cfg)))
+                return metrics
+            return _score(cfg, build_tester(cfg.to_dict(), task, folder / FINAL), departures(cfg), overwrite=True)
 
 
 def test(
@@ -65,38 +97,86 @@ def test(
     options: Mapping[str, Any] | None = None,
     overwrite: bool = False,
     launcher: str | None = None,
+    device: str | None = None,
 ) -> dict[str, float]:
-    """Score a checkpoint on a config's data, and draw `figures` if asked. Returns what metrics.json holds."""
-    cfg, task = _prepare(config, work_dir, options, launcher)
-    folder = Path(cfg.work_dir)
-    with hold(folder), _logging_to(folder):
-        _report_skipped(task, folder)
-        runner = build_tester(cfg.to_dict(), task, Path(checkpoint))
-        metrics = _score(cfg, runner, overwrite)
-        if figures and is_main_process():
-            from mmncd.apis.figures import write_figures  # slow to import
+    """Score a checkpoint on a config's data. The other arguments are those of `train`.
 
+    Args:
+        checkpoint: A final.pth or an epoch's checkpoint, of the config's model and class split.
+        figures: Also draw t-SNE, confusion matrices, clusters and curves into `work_dir`.
+        overwrite: Replace a metrics.json that holds other figures.
+
+    Returns:
+        What metrics.json holds.
+    """
+    with _prepared(config, work_dir, options, launcher, device) as (cfg, task):
+        folder = Path(cfg.work_dir)
+        announce(current_device(), precision_on(current_device()))
+        on_first(lambda: require_own(folder / name for name in WRITTEN_BY_TEST))
+        with hold(folder), _logging_to(folder):
+            _report_skipped(task, folder)
+            runner = build_tester(cfg.to_dict(), task, Path(checkpoint))
             history = read_saved(Path(checkpoint))["history"]
-            history[-1] |= metrics
-            logger.info(f"Saved {', '.join(write_figures(runner, history, folder))} in {folder}.")
-        return metrics
+            shortened = ["the checkpoint's epochs"] if len(history) != cfg.train_cfg.get("max_epochs") else []
+            metrics = _score(cfg, runner, departures(cfg) + shortened, overwrite)
+            if figures and is_main_process():
+                from mmncd.apis.figures import write_figures  # slow to import
+
+                history[-1] |= metrics
+                logger.info(f"Saved {', '.join(write_figures(runner, history, folder))} in {folder}.")
+            return metrics
 
 
-def _prepare(
-    config: str | Path, work_dir: str | Path | None, options: Mapping[str, Any] | None, launcher: str | None
-) -> tuple[Config, Task]:
+@contextmanager
+def _prepared(
+    config: str | Path,
+    work_dir: str | Path | None,
+    options: Mapping[str, Any] | None,
+    launcher: str | None,
+    device_name: str | None,
+) -> Iterator[tuple[Config, Task]]:
+    """The config and its data, within the process group and on the device."""
     cfg = load_config(config, options)
     cfg.work_dir = str(work_dir or cfg.work_dir)
-    cfg.launcher = join_processes(launcher)
+    cfg.launcher, device = join_processes(launcher, device_name, cfg.get("env_cfg", {}).get("dist_cfg", {}))
     if not is_main_process():
         logging.getLogger("mmncd").setLevel(logging.ERROR)
     with explaining_faults("data.resident_mb"):
-        return cfg, task_of(cfg)
+        task = task_of(cfg)
+    with using_device(device):
+        yield cfg, task
 
 
-def _score(cfg: Config, runner: Runner, overwrite: bool) -> dict[str, float]:
+def _plan(cfg: Config, task: Task, overwrite: bool) -> tuple[Stage, Record]:
+    """The last stage and its record, if the work directory may take them. Nothing is written yet."""
+    folder, scoring = Path(cfg.work_dir), describe_scoring(cfg, task)
+    on_first(lambda: require_unlocked(folder))
+    on_first(lambda: require_own(files_of_training(folder)))
+    if overwrite:
+        require_not_needed(folder, cfg.to_dict())
+    elif before := on_first(lambda: read_record(folder)):
+        stage = expand(cfg, task, before)
+        if checkpoints_in(folder):
+            require_same(folder, before.settings, stage.settings)
+        if stage.settings == before.settings:
+            _warn_of_unchecked(cfg, task, before)
+            return stage, before._replace(scoring=scoring)
+    stage = expand(cfg, task)
+    return stage, Record(stage.settings, scoring=scoring)
+
+
+def _warn_of_unchecked(cfg: Config, task: Task, before: Record) -> None:
+    if before.revision < REVISION:
+        in_full = expand(cfg, task, before._replace(revision=REVISION)).settings
+        if unchecked := ", ".join(key for key in in_full if key not in before.settings):
+            logger.warning(
+                f"The release that started this run did not record {unchecked}. They are taken as unchanged."
+            )
+
+
+def _score(cfg: Config, runner: Runner, departures: list[str], overwrite: bool) -> dict[str, float]:
     metrics, head = evaluate(runner)
-    logger.info("\n" + results_table(metrics, cfg.method, cfg.benchmark, head))
+    logger.info("\n" + results_table(metrics, cfg.method, cfg.benchmark, head, departures))
     on_first(lambda: _write_metrics(Path(cfg.work_dir, METRICS), metrics, overwrite))
     return metrics
 

@@ -3,6 +3,7 @@
 import logging
 import pickle
 import tarfile
+from http.client import HTTPException
 from pathlib import Path
 from typing import Any
 
@@ -54,17 +55,20 @@ def _read(layout: Layout, label_key: str, root: Path, url: str, md5: str) -> Sou
 
 
 def _fetch(url: str, md5: str, archive: Path) -> Path:
-    if not archive.exists():
-        try:
-            torch.hub.download_url_to_file(url, str(archive))  # renames into place at the end
-        except OSError as error:
-            raise UserError(
-                f"Cannot download {url} ({getattr(error, 'reason', error)}). "
-                f"Fetch it elsewhere and put it at {archive}, or point data.root at an unpacked copy."
-            ) from error
-    if not check_md5(archive, md5):
-        raise UserError(f"{archive} has the wrong checksum, so it is damaged. Delete it and run the command again.")
-    return archive
+    if archive.exists():
+        if not check_md5(archive, md5):
+            raise UserError(f"{archive} has the wrong checksum, so it is damaged. Delete it and run the command again.")
+        return archive
+    remedy = f"Fetch it elsewhere and put it at {archive}, or point data.root at an unpacked copy."
+    unchecked = archive.with_name(f".{archive.name}.partial")
+    try:
+        torch.hub.download_url_to_file(url, str(unchecked))
+    except (OSError, HTTPException) as error:
+        raise UserError(f"Cannot download {url} ({getattr(error, 'reason', error)}). {remedy}") from error
+    if not check_md5(unchecked, md5):
+        unchecked.unlink()
+        raise UserError(f"The download of {url} has the wrong checksum, so it was dropped. Try again. {remedy}")
+    return unchecked.replace(archive)
 
 
 def _unpack(archive: Path, folder: Path, names: list[str]) -> None:

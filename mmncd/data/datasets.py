@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from mmengine.device import get_device
 from torch.utils.data import Dataset
 
 from mmncd.data.decode import Skipped, decode, holds_paths
 from mmncd.data.splits import load_task
+from mmncd.devices import current_device
 from mmncd.errors import UserError
 from mmncd.registry import DATASETS, FUNCTIONS
 from mmncd.structures import EVALUATED_SPLITS
@@ -29,7 +29,7 @@ class BatchedImages(Dataset):
 
     def __init__(self, images: np.ndarray, canvas: int = 0, **columns: np.ndarray) -> None:
         self.paths, self.canvas = images if holds_paths(images) else None, canvas
-        self.device = torch.device(get_device() if self.paths is None else "cpu")
+        self.device = current_device() if self.paths is None else torch.device("cpu")
         columns["ids"] = np.arange(len(images))
         if self.paths is None:
             columns["images"] = images
@@ -47,8 +47,10 @@ class BatchedImages(Dataset):
         return self._gather(rows) | {"images": torch.from_numpy(np.stack(images)), "skipped": skipped}
 
     def _gather(self, rows: Sequence[int]) -> dict[str, Any]:
-        # From pinned memory the copy does not wait for the steps queued on the device.
-        chosen = torch.tensor(rows, pin_memory=self.device.type == "cuda").to(self.device, non_blocking=True)
+        # From pinned memory the copy does not wait for the steps queued on the device. Only CUDA keeps the source
+        # alive until such a copy is done.
+        on_cuda = self.device.type == "cuda"
+        chosen = torch.tensor(rows, pin_memory=on_cuda).to(self.device, non_blocking=on_cuda)
         return {name: values[chosen] for name, values in self.columns.items()}
 
     def _next_readable(self, paths: np.ndarray, start: int, skipped: Skipped) -> tuple[int, np.ndarray]:

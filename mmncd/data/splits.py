@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +16,9 @@ from mmncd.data.decode import Skipped, decode_all, holds_paths
 from mmncd.data.sources import Images, Source
 from mmncd.errors import UserError, did_you_mean
 from mmncd.registry import DATASETS
-from mmncd.structures import UNLABELLED
+from mmncd.structures import EVALUATED_SPLITS, UNLABELLED
+
+logger = logging.getLogger(__name__)
 
 MAX_NOVEL_CLASSES = 10_000
 
@@ -43,13 +46,19 @@ class Task:
 
     def fingerprint(self, subset: str) -> str:
         """A digest of `training_images`, wherever the data set lies. Streamed files count by name and size."""
-        images, labels = self.training_images(subset)
+        return self._digest(*self.training_images(subset))
+
+    def scored_fingerprint(self) -> list[str]:
+        """Digests of the evaluated splits."""
+        return [self._digest(*self.splits[name]) for name in EVALUATED_SPLITS]
+
+    def _digest(self, images: np.ndarray, labels: np.ndarray) -> str:
         digest = hashlib.sha256(labels.astype("<i8").tobytes())
         if self.streams:
             for path in map(Path, map(os.fsdecode, images)):
                 digest.update(b"%b %d" % (os.fsencode(path.name), path.stat().st_size if path.exists() else 0))
         else:
-            digest.update(np.ascontiguousarray(images).data)
+            digest.update(np.ascontiguousarray(images))
         return digest.hexdigest()[:16]
 
 
@@ -68,7 +77,7 @@ def _read_task(
     novel: Sequence[str] | None = None,
     held_out: Sequence[str] = (),
     limit: int | None = None,
-    canvas: int = 256,
+    canvas: int | None = None,
     resident_mb: int = 2048,
     **source_cfg: Any,
 ) -> Task:
@@ -97,9 +106,11 @@ def _read_task(
         "novel_test": select(source.test, novel_numbers),
     }
     skipped: Skipped = {}
-    if not holds_paths(source.train.images):
-        canvas = source.train.images.shape[-1]
-    elif sum(len(split.images) for split in splits.values()) * 3 * canvas**2 <= resident_mb * 2**20:
+    are_files, asked = holds_paths(source.train.images), canvas
+    canvas = (asked or 256) if are_files else source.train.images.shape[-1]
+    if asked not in (None, canvas):
+        logger.warning(f"data.canvas has no effect. These images come as squares of {canvas} pixels.")
+    if are_files and sum(len(split.images) for split in splits.values()) * 3 * canvas**2 <= resident_mb * 2**20:
         for name, split in splits.items():
             images, readable = decode_all(split.images, canvas, skipped)
             splits[name] = Images(images, split.truth[readable])
@@ -127,6 +138,8 @@ def _choose_classes(
     taken = set(known_classes)
     rest = [name for name in classes if name not in taken]
     novel_classes = rest if novel is None else _find("data.novel", novel, rest)
+    if held_out and novel is None:
+        logger.warning("data.held_out has no effect. It counts only beside data.novel.")
     for kind, chosen in (("known", known_classes), ("novel", novel_classes)):
         if len(chosen) < 2:
             raise UserError(

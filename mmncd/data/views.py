@@ -1,6 +1,7 @@
 """From a batch of uint8 images to the views that a model sees. All augmentation happens here, on the device."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -8,6 +9,8 @@ import torch.nn.functional as F
 from mmengine.model import BaseDataPreprocessor
 from torch import Tensor, nn
 
+from mmncd.data.draws import drawing_per_image
+from mmncd.ops.precision import allowing_tf32
 from mmncd.registry import MODELS, TRANSFORMS
 from mmncd.structures import UNLABELLED, Batch
 
@@ -17,11 +20,13 @@ _PIXELS_IN_CACHE = 4 * 256**2
 class View(nn.Module):
     """One kind of view: a random `crop` to `size` pixels, then the `colour` changes in order."""
 
-    def __init__(self, size: int, crop: dict[str, Any], colour: Sequence[dict[str, Any]] = (), count: int = 2) -> None:
+    def __init__(
+        self, canvas: int, size: int, crop: dict[str, Any], colour: Sequence[dict[str, Any]] = (), count: int = 2
+    ) -> None:
         super().__init__()
         self.size, self.count = size, count
-        self.crop = TRANSFORMS.build(crop)
-        self.colour = nn.Sequential(*map(TRANSFORMS.build, colour))
+        self.crop = drawing_per_image(TRANSFORMS.build(crop), canvas, size)
+        self.colour = nn.Sequential(*(drawing_per_image(TRANSFORMS.build(change), size) for change in colour))
 
     def forward(self, images: Tensor) -> Tensor:
         return self.colour(self.crop(images.repeat(self.count, 1, 1, 1), self.size))
@@ -49,9 +54,9 @@ class MultiView(BaseDataPreprocessor):
         centre: float = 1.0,
         views: Mapping[str, dict[str, Any]] | None = None,
     ) -> None:
-        super().__init__(non_blocking=True)
+        super().__init__()
         self.canvas, self.size, self.centre = canvas, size, centre
-        self.views = nn.ModuleDict({name: View(**{"size": size, **cfg}) for name, cfg in (views or {}).items()})
+        self.views = nn.ModuleDict({name: View(canvas, **{"size": size, **cfg}) for name, cfg in (views or {}).items()})
         self.register_buffer("mean", torch.tensor(mean).view(3, 1, 1), persistent=False)
         self.register_buffer("std", torch.tensor(std).view(3, 1, 1), persistent=False)
         # What the backbone must be able to take, by the setting that decides it.
@@ -60,9 +65,11 @@ class MultiView(BaseDataPreprocessor):
 
     def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Batch]:
         """Of `data`, training reads `images`, `labels` and `ids`; prediction reads `images` alone."""
-        images = self.cast_data(data["images"])
+        images = self._to_device(data["images"])
         if training:
-            return {"inputs": Batch(self.augment(images), *self.cast_data([data["labels"], data["ids"]]))}
+            with allowing_tf32() if images.is_cuda else nullcontext():
+                views = self.augment(images)
+            return {"inputs": Batch(views, self._to_device(data["labels"]), self._to_device(data["ids"]))}
         unknown = torch.full((len(images),), UNLABELLED, device=images.device)
         return {"inputs": Batch([self._normalise(self._central(images / 255), len(images))], unknown, unknown)}
 
@@ -75,6 +82,10 @@ class MultiView(BaseDataPreprocessor):
             return [torch.cat([part.movedim(2, -1) for part in parts], dim=1).movedim(-1, 2) for parts in by_kind]
         return self._augment_together(images)
 
+    def _to_device(self, values: Tensor) -> Tensor:
+        # Only CUDA keeps the source alive until a copy that does not block is done.
+        return values.to(self.mean.device, non_blocking=self.mean.is_cuda)
+
     def _augment_together(self, images: Tensor) -> list[Tensor]:
         images = images / 255
         return [self._normalise(view(images), len(images)) for view in self.views.values()]
@@ -86,5 +97,5 @@ class MultiView(BaseDataPreprocessor):
         return images if side == self.size else F.interpolate(images, self.size, mode="bilinear", antialias=True)
 
     def _normalise(self, images: Tensor, batch_size: int) -> Tensor:
-        images = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+        images = (images - self.mean).div_(self.std).contiguous(memory_format=torch.channels_last)
         return images.unflatten(0, (-1, batch_size))

@@ -70,10 +70,6 @@ class Encoder(nn.Module):
         self.preprocessor = MODELS.build(self.preprocessor_cfg)
         self.eval()
 
-    def move_to(self, device: str) -> None:
-        self.backbone.to(device)
-        self.preprocessor.to(device)  # it notes its device only when it is moved directly
-
     @torch.no_grad()
     def forward(self, squares: Tensor) -> Tensor:
         (view,) = self.preprocessor(dict(images=squares))["inputs"].views

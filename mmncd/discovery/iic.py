@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from mmengine.dataset import DefaultSampler
 from mmengine.model import BaseDataPreprocessor
-from mmengine.runner import Runner
 from sklearn.neighbors import NearestNeighbors
 from torch import nn
 from torch.utils.data import DataLoader
@@ -17,6 +16,7 @@ from torch.utils.data import DataLoader
 from mmncd.data.datasets import BatchedImages, keep_batch
 from mmncd.discovery.clustering import kmeans
 from mmncd.discovery.space import class_sums, leading, renumber, sample, unit, whitening
+from mmncd.engine.runner import DeviceRunner
 from mmncd.methods import UNO
 from mmncd.registry import MODELS
 from mmncd.structures import UNLABELLED, Batch
@@ -87,7 +87,7 @@ def _train(model: UNO, dataset: BatchedImages) -> None:
     sampler = DefaultSampler(dataset, seed=0)
     loader = DataLoader(dataset, batch_size, sampler=sampler, collate_fn=keep_batch, drop_last=True)
     with TemporaryDirectory(ignore_cleanup_errors=True) as work_dir:
-        Runner(
+        DeviceRunner(
             model,
             work_dir,
             train_dataloader=loader,

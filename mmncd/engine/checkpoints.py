@@ -13,6 +13,7 @@ from mmengine.runner import Runner
 
 from mmncd.engine.processes import bare_model, on_first
 from mmncd.errors import UserError
+from mmncd.files.safe import set_aside
 from mmncd.files.saved import DamagedFile, read_saved, write_saved
 from mmncd.models.stored import describe_model
 from mmncd.models.weights import load_all
@@ -23,21 +24,26 @@ logger = logging.getLogger(__name__)
 FINAL = "final.pth"
 
 
-def epoch_checkpoints(folder: Path) -> list[Path]:
-    """The checkpoints in `folder`, newest first."""
-    found = {int(m[1]): path for path in folder.glob("*.pth") if (m := re.fullmatch(r"epoch_(\d+)", path.stem))}
-    return [found[epoch] for epoch in sorted(found, reverse=True)]
+def checkpoints_in(folder: Path) -> list[Path]:
+    """The files in `folder` that are named like checkpoints, newest first."""
+    epochs = [path for path in folder.glob("epoch_*.pth") if re.fullmatch(r"epoch_\d+", path.stem)]
+    return [*folder.glob(FINAL), *sorted(epochs, key=epoch_of, reverse=True)]
+
+
+def epoch_of(checkpoint: Path) -> int:
+    """The number in a checkpoint's name, or 0 for final.pth."""
+    return int(checkpoint.stem.partition("_")[2] or 0)
 
 
 def newest_checkpoint(folder: Path) -> Path | None:
     """The most advanced sound file in `folder`: final.pth, an epoch's checkpoint, or none."""
-    for path in [*folder.glob(FINAL), *epoch_checkpoints(folder)]:
+    for path in checkpoints_in(folder):
         try:
             read_saved(path)
             return path
         except DamagedFile:
             logger.warning(f"{path} is damaged. Falling back to the checkpoint before it, or to the start.")
-            path.replace(path.with_suffix(".damaged"))
+            set_aside(path, f"{path.stem}.damaged")
     return None
 
 
@@ -47,17 +53,20 @@ class SafeCheckpointHook(Hook):
 
     Args:
         interval: Epochs between checkpoints. By default, as few as keep saving under 2% of the time.
-        max_keep_ckpts: How many to keep, so that a damaged one has another to fall back to.
+        max_keep_ckpts: How many to keep, or -1 for all. It is 2 or more, so that a damaged one has a fallback.
     """
 
     priority = "VERY_LOW"
 
     def __init__(self, interval: int | None = None, max_keep_ckpts: int = 2) -> None:
-        self.interval, self.max_keep_ckpts = interval, max(max_keep_ckpts, 2)
+        if max_keep_ckpts == 1:
+            logger.warning("default_hooks.checkpoint.max_keep_ckpts=1 has no effect. Two are kept, for safety.")
+        self.interval, self.max_keep_ckpts = interval, 2 if max_keep_ckpts == 1 else max_keep_ckpts
         self.next_save = 0.0
 
     def before_train(self, runner: Runner) -> None:
         path = on_first(lambda: newest_checkpoint(Path(runner.work_dir)))
+        self.kept = [path for path in checkpoints_in(Path(runner.work_dir)) if path.name != FINAL]  # newest first
         if path is None or path.name == FINAL:
             return
         checkpoint = read_saved(path)
@@ -72,9 +81,13 @@ class SafeCheckpointHook(Hook):
         if not (due and is_main_process()):
             return
         folder = Path(runner.work_dir)
-        self._save(runner, folder / f"epoch_{runner.epoch + 1}.pth", runner.train_loop.state_dict())
-        for old in [*epoch_checkpoints(folder)[self.max_keep_ckpts :], *folder.glob(".epoch_*.partial")]:
-            old.unlink()
+        path = folder / f"epoch_{runner.epoch + 1}.pth"
+        self._save(runner, path, runner.train_loop.state_dict())
+        self.kept = list(dict.fromkeys([path, *self.kept]))
+        while 0 < self.max_keep_ckpts < len(self.kept):
+            self.kept.pop().unlink(missing_ok=True)
+        for left_by_a_kill in folder.glob(".epoch_*.partial"):
+            left_by_a_kill.unlink()
         self.next_save = started + 50 * (time.perf_counter() - started)
 
     def after_train(self, runner: Runner) -> None:

@@ -1,22 +1,13 @@
-"""Finding the faults of a config at the start, and not after hours of pretraining."""
+"""Putting the faults of a config in the user's terms."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import deepcopy
-from inspect import signature
-from typing import Any
 
-from mmengine.evaluator import Evaluator
 from mmengine.hooks import CheckpointHook, EarlyStoppingHook, EMAHook
-from mmengine.optim import build_optim_wrapper
-from mmengine.registry import DefaultScope
+from mmengine.runner import Runner
 
 from mmncd.engine.checkpoints import SafeCheckpointHook
-from mmncd.engine.stages import Stage
 from mmncd.errors import UserError, is_out_of_memory
-from mmncd.methods.uno import NO_LABELLER
-from mmncd.models import NCDModel
-from mmncd.registry import HOOKS, LOOPS, MODELS, PARAM_SCHEDULERS
 
 # MMEngine's hooks that would quietly spoil a run.
 _REFUSED_HOOKS = {
@@ -43,44 +34,9 @@ def explaining_faults(memory_setting: str) -> Iterator[None]:
         raise
 
 
-def rehearse(stage: Stage, with_weights: bool) -> None:
-    """Build the parts of every stage. `with_weights` also tries the stored weights that the first one starts from."""
-    if stage.previous:
-        rehearse(stage.previous, with_weights)
-    cfg = deepcopy(stage.cfg)
-    with DefaultScope.overwrite_default_scope("mmncd"), explaining_faults(stage.key("train_dataloader.batch_size")):
-        model = MODELS.build(cfg["model"])
-        if with_weights and not stage.previous:
-            model.load_starting_weights()
-        _rehearse_optimiser(cfg, model)
-        _rehearse_hooks(cfg, model)
-        signature(LOOPS.get(cfg["train_cfg"].pop("type"))).bind(None, None, **cfg["train_cfg"])
-        Evaluator(cfg.get("val_evaluator", []))
-
-
-def _rehearse_optimiser(cfg: Mapping[str, Any], model: NCDModel) -> None:
-    if cfg["optim_wrapper"].get("type") == "AmpOptimWrapper":
-        raise UserError("mmncd chooses the precision itself, with bf16 where a GPU has it. Remove AmpOptimWrapper.")
-    cfg["optim_wrapper"]["optimizer"].pop("fused", None)
-    optimizer = build_optim_wrapper(model, cfg["optim_wrapper"])
-    schedulers = cfg.get("param_scheduler", [])
-    for scheduler in schedulers if isinstance(schedulers, list) else [schedulers]:
-        defaults = {"optimizer": optimizer, "end": cfg["train_cfg"]["max_epochs"], "epoch_length": 1}
-        PARAM_SCHEDULERS.build(scheduler, default_args=defaults)
-
-
-def _rehearse_hooks(cfg: Mapping[str, Any], model: NCDModel) -> None:
-    def build(hook: Mapping[str, Any]) -> Any:
-        built = HOOKS.build({key: value for key, value in hook.items() if key != "priority"})
-        for kind, reason in _REFUSED_HOOKS.items():
-            if isinstance(built, kind):
-                raise UserError(f"mmncd cannot use {kind.__name__}. {reason}")
-        return built
-
-    default = [build(hook) for hook in cfg["default_hooks"].values() if hook]
-    custom = [build(hook) for hook in cfg.get("custom_hooks", ())]
-    if not any(isinstance(hook, SafeCheckpointHook) for hook in default):
+def require_usable_hooks(runner: Runner) -> None:
+    for kind, reason in _REFUSED_HOOKS.items():
+        if any(isinstance(hook, kind) for hook in runner.hooks):
+            raise UserError(f"mmncd cannot use {kind.__name__}. {reason}")
+    if not any(isinstance(hook, SafeCheckpointHook) for hook in runner.hooks):
         raise UserError("Nothing would save the model. Leave default_hooks.checkpoint as a SafeCheckpointHook.")
-    # A list in a config replaces the inherited one. Any hook of the user's own might lend a labeller.
-    if hasattr(model, "labeller") and all(type(hook).__module__.startswith("mmengine.") for hook in custom):
-        raise UserError(NO_LABELLER)

@@ -2,10 +2,12 @@
 
 import sys
 from collections.abc import Mapping
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config
+from mmengine.utils import import_modules_from_strings
 
 from mmncd.errors import UserError, did_you_mean
 from mmncd.locations import config_path, default_work_dir
@@ -20,7 +22,22 @@ STAGE_KEYS = (
     "custom_hooks",
     "sync_bn",
 )
-_OPTIONAL_KEYS = ("work_dir", "load_from", "custom_imports", "model_wrapper_cfg", "find_unused_parameters", "resume")
+RUNTIME_KEYS = (
+    "default_scope",
+    "default_hooks",
+    "env_cfg",
+    "log_level",
+    "model_wrapper_cfg",
+    "randomness",
+    "visualizer",
+)
+# All that mmncd reads at the top of a config, besides the blocks of earlier stages.
+TOP_KEYS = (
+    *STAGE_KEYS,
+    *RUNTIME_KEYS,
+    *("data", "val_dataloader", "val_evaluator", "stages", "stages_dir", "work_dir", "load_from", "resume"),
+    *("method", "benchmark", "recipe_processes", "recipe_batch_size", "custom_imports", "find_unused_parameters"),
+)
 # MMEngine's keys that a config may carry out of habit, and what does their job here.
 _REPLACED_KEYS = {
     "auto_scale_lr": "optim_wrapper.optimizer.lr",
@@ -42,21 +59,23 @@ def load_config(name: str | Path, overrides: Mapping[str, Any] | None = None) ->
     for key in ("data", "model", "stages", "train_dataloader", "train_cfg"):
         if key not in cfg:
             raise UserError(f"The config {path} has no {key}. Inherit from a whole one, such as iic/cifar10.py.")
-    for key in _REPLACED_KEYS.keys() & cfg.keys():
+    if key := next((key for key in _REPLACED_KEYS if key in cfg), ""):
         raise UserError(f"The config {path} sets {key}, which mmncd would ignore. Use {_REPLACED_KEYS[key]} instead.")
     cfg.setdefault("work_dir", str(default_work_dir(path)))
-    for block in [cfg, *(value for value in cfg.values() if _is_stage(value))]:
-        block["recipe_batch_size"] = block["train_dataloader"]["batch_size"] * cfg.recipe_processes
+    for block in [cfg, *(value for value in cfg.values() if is_stage(value))]:
+        block["recipe_batch_size"] = block["train_dataloader"].get("batch_size", 0) * cfg.recipe_processes
     for key, value in (overrides or {}).items():
         _check_override(cfg, key)
         try:
-            cfg.merge_from_dict({key: value})
+            cfg.merge_from_dict({key: deepcopy(value)})  # merging pops `_delete_` from the dict that it is given
         except (TypeError, KeyError, AttributeError) as error:
             raise UserError(f"{key} cannot be set: {error}") from error
+    if "custom_imports" in {key.split(".")[0] for key in overrides or {}}:  # MMEngine has read only the file's
+        import_modules_from_strings(**cfg.custom_imports)
     return cfg
 
 
-def _is_stage(value: Any) -> bool:
+def is_stage(value: Any) -> bool:
     return isinstance(value, Mapping) and "train_dataloader" in value
 
 
@@ -68,8 +87,8 @@ def _check_override(cfg: Config, key: str) -> None:
             level = {str(position): value for position, value in enumerate(level)}
         if not isinstance(level, Mapping):
             return
-        closed = _is_stage(level)
-        valid = [*level, *(STAGE_KEYS if closed else ()), *(() if parents else _OPTIONAL_KEYS)]
+        closed = is_stage(level)
+        valid = [*level, *(STAGE_KEYS if closed else ()), *(() if parents else TOP_KEYS)]
         if part not in valid:
             names = [name for name in valid if parents != "model.losses."]
             hint = did_you_mean(part, names, cutoff=0 if closed else 0.85)

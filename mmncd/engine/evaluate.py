@@ -8,13 +8,11 @@ from mmengine.runner import Runner
 
 from mmncd.data.splits import Task
 from mmncd.engine.checks import explaining_faults
-from mmncd.engine.processes import bare_model
-from mmncd.engine.run import build_runner
+from mmncd.engine.runner import build_runner
 from mmncd.engine.stages import evaluation_cfg, model_cfg, runtime_cfg
 from mmncd.errors import UserError
 from mmncd.files.saved import read_saved
 from mmncd.models.stored import without_sources
-from mmncd.models.weights import load_all
 
 
 def build_tester(cfg: Mapping[str, Any], task: Task, checkpoint: Path) -> Runner:
@@ -26,6 +24,7 @@ def build_tester(cfg: Mapping[str, Any], task: Task, checkpoint: Path) -> Runner
         "backbone": (saved["model"]["backbone"], model["backbone"]),
         "known classes": (saved["known_classes"], task.known_classes),
         "novel classes": (saved["novel_classes"], task.novel_classes),
+        "model.num_novel": (saved["model"]["num_novel"], model["num_novel"]),
     }
     for key in ("canvas", "size", "centre", "mean", "std"):
         expected[f"data.{key}"] = saved["model"]["data_preprocessor"].get(key), model["data_preprocessor"].get(key)
@@ -35,12 +34,9 @@ def build_tester(cfg: Mapping[str, Any], task: Task, checkpoint: Path) -> Runner
                 f"{checkpoint} has the {name} {_brief(stored)}, but the config has {_brief(wanted)}. "
                 "Use the config and the --cfg-options that it was trained with."
             )
+    own = {"model": model, "work_dir": cfg["work_dir"], "load_from": str(checkpoint.resolve())}
     with explaining_faults("val_dataloader.batch_size"):
-        runner = build_runner(
-            runtime_cfg(cfg) | evaluation_cfg(cfg, task) | {"model": model, "work_dir": cfg["work_dir"]}
-        )
-    load_all(bare_model(runner), saved["state_dict"], "config's model")
-    return runner
+        return build_runner(runtime_cfg(cfg) | evaluation_cfg(cfg, task) | own)
 
 
 def evaluate(runner: Runner) -> tuple[dict[str, float], int]:

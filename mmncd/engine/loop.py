@@ -11,11 +11,11 @@ from mmengine import dist
 from mmengine.runner import EpochBasedTrainLoop, Runner, set_random_seed
 from torch import Tensor
 
-from mmncd.engine.compiling import CompiledStep
+from mmncd.engine.compiling import MIN_STEPS, CompiledStep
 from mmncd.engine.graph import GraphedStep, Step
+from mmncd.engine.optimizers import load_optimizer
 from mmncd.engine.processes import bare_model, share_buffers
 from mmncd.errors import UserError
-from mmncd.ops.precision import has_bf16
 from mmncd.registry import LOOPS
 
 logger = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ class FastTrainLoop(EpochBasedTrainLoop):
     None otherwise. The last epoch is not validated here, since the finished model is tested.
 
     Args:
-        compile: True, False, or "auto" for a run on GPUs that is long enough to repay it.
+        compile: True, False, or "auto": on GPUs, when 10,000 steps or more are left.
         graph: Whether to capture a CUDA graph where one can be.
     """
 
@@ -44,6 +44,8 @@ class FastTrainLoop(EpochBasedTrainLoop):
         graph: bool = True,
     ) -> None:
         super().__init__(runner, dataloader, max_epochs, val_interval=val_interval)
+        if compile not in (True, False, "auto") or graph not in (True, False):
+            raise UserError('train_cfg.compile takes True, False or "auto", and train_cfg.graph True or False.')
         self.log_interval, self.compile, self.graph = log_interval, compile, graph
         self.dataloader.generator = torch.Generator()  # so that starting workers draws nothing from the global one
         self.history: list[dict[str, float]] = []  # one entry per epoch
@@ -100,7 +102,7 @@ class FastTrainLoop(EpochBasedTrainLoop):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._epoch, self._iter = state["epoch"], state["epoch"] * len(self.dataloader)
         self.history, self.seconds = state["history"], state["seconds"]
-        self.runner.optim_wrapper.load_state_dict(state["optimizer"])
+        load_optimizer(self.runner.optim_wrapper, state["optimizer"])
         self.runner.optim_wrapper.initialize_count_status(self.runner.model, self._iter, self._max_iters)
         for scheduler, saved in zip(self.runner.param_schedulers or (), state["param_schedulers"], strict=True):
             scheduler.load_state_dict(saved)
@@ -124,18 +126,24 @@ class FastTrainLoop(EpochBasedTrainLoop):
         runner, model = self.runner, bare_model(self.runner)
         on_gpu = next(model.parameters()).is_cuda
         step: Step = lambda batch: runner.model.train_step(batch, runner.optim_wrapper)  # noqa: E731
-        if on_gpu and not has_bf16():
-            logger.info("Training in fp32: this card has no bf16.")
-        if self.compile is True:
+        if self._should_compile(on_gpu):
             step = CompiledStep(step, model)
-        elif self.compile == "auto" and on_gpu and model.static:
-            step = CompiledStep(step, model, steps_left=self._max_iters - self._iter)
         if not (self.graph and on_gpu):
             return step
         if obstacle := self._obstacle_to_graph():
             logger.info(f"Training without a CUDA graph: {obstacle}.")
             return step
-        return GraphedStep(step, runner.optim_wrapper.optimizer, warmup=CompiledStep.SETTLED_AFTER + 1)
+        return GraphedStep(step, model, runner.optim_wrapper.optimizer)
+
+    def _should_compile(self, on_gpu: bool) -> bool:
+        if self.compile != "auto":
+            return bool(self.compile)
+        if not (on_gpu and bare_model(self.runner).static):
+            return False
+        steps_left = self._max_iters - self._iter
+        if steps_left < MIN_STEPS:
+            logger.info(f"Training uncompiled: {steps_left} steps would not repay it. train_cfg.compile=True insists.")
+        return steps_left >= MIN_STEPS
 
     def _obstacle_to_graph(self) -> str | None:
         wrapper = self.runner.optim_wrapper

@@ -3,10 +3,11 @@
 import logging
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from datetime import timedelta
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from mmengine import dist
@@ -14,6 +15,7 @@ from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner
 from torch import nn
 
+from mmncd.devices import choose_device
 from mmncd.errors import UserError
 from mmncd.files.safe import locked
 from mmncd.models import NCDModel
@@ -21,19 +23,42 @@ from mmncd.models import NCDModel
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
+_LOCAL_RANK = {"pytorch": "LOCAL_RANK", "slurm": "SLURM_LOCALID", "mpi": "OMPI_COMM_WORLD_LOCAL_RANK"}
 
-def join_processes(launcher: str | None) -> str:
-    """Start the process group, with NCCL on GPUs and gloo on CPUs. Returns the launcher."""
+
+def join_processes(
+    launcher: str | None, device_name: str | None, dist_cfg: Mapping[str, Any]
+) -> tuple[str, torch.device]:
+    """Start the process group, with NCCL on GPUs and gloo on CPUs. Returns the launcher and this process's device."""
     # Only torchrun is detected: a scheduler sets its variables even for a job that starts one plain process.
     launcher = launcher or ("pytorch" if int(os.environ.get("WORLD_SIZE", 1)) > 1 else "none")
-    if launcher != "none" and not dist.is_distributed():
-        if torch.cuda.is_available():
-            dist.init_dist(launcher, backend="nccl")
-        elif launcher == "pytorch" and "RANK" in os.environ:  # MMEngine would select a CUDA device even for gloo
-            torch.distributed.init_process_group("gloo")
-        else:
-            raise UserError("Without GPUs, only torchrun can start several processes. Use it, or drop --launcher.")
-    return launcher
+    if launcher == "none" or dist.is_distributed():
+        return launcher, choose_device(device_name)
+    if launcher == "pytorch" and "RANK" not in os.environ:
+        raise UserError("This process was not started by torchrun. Use it, or drop --launcher.")
+    if device_name not in (None, "cpu", "cuda"):
+        raise UserError(f"Several processes cannot share {device_name}. Choose their cards with CUDA_VISIBLE_DEVICES.")
+    if device_name != "cpu" and torch.cuda.is_available():
+        device = choose_device(f"cuda:{_claim_card(launcher)}")
+        dist.init_dist(launcher, **{"backend": "nccl", **dist_cfg})
+        return launcher, device
+    choose_device(device_name)  # which speaks up if there is a card that cannot be used
+    if launcher != "pytorch":
+        raise UserError("Without GPUs, only torchrun can start several processes. Use it, or drop --launcher.")
+    timeout = timedelta(seconds=dist_cfg["timeout"]) if "timeout" in dist_cfg else None
+    torch.distributed.init_process_group("gloo", timeout=timeout)  # MMEngine would select a CUDA device even for gloo
+    return launcher, torch.device("cpu")
+
+
+def _claim_card(launcher: str) -> int:
+    """Select this process's card among those that it sees. Under `srun --gpus-per-task=1`, each sees only its own."""
+    variable, cards = _LOCAL_RANK[launcher], torch.cuda.device_count()
+    if (processes := int(os.environ.get("LOCAL_WORLD_SIZE", 1))) > cards:
+        raise UserError(f"{processes} processes need as many cards, and there are {cards}. Lower --nproc-per-node.")
+    index = int(os.environ.get(variable, os.environ.get("SLURM_PROCID", 0))) % cards
+    os.environ[variable] = str(index)  # MMEngine takes it for the card's number
+    torch.cuda.set_device(index)
+    return index
 
 
 def bare_model(runner: Runner) -> NCDModel:

@@ -10,6 +10,7 @@ from mmengine.dist import all_gather_object, is_main_process
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
+from mmncd.engine.work_dir import SKIPPED
 from mmncd.files.tables import read_table, write_table
 from mmncd.registry import HOOKS
 
@@ -84,6 +85,6 @@ class SkippedFilesHook(Hook):
 
 def list_skipped(folder: Path, skipped: dict[str, str]) -> None:
     """Add to `folder`/skipped.csv."""
-    table, columns = folder / "skipped.csv", ["path", "reason"]
+    table, columns = folder / SKIPPED, ["path", "reason"]
     earlier = {path: reason for path, reason in read_table(table, columns).values()} if table.exists() else {}
     write_table(table, columns, sorted((earlier | skipped).items()))

@@ -8,15 +8,18 @@ from mmengine.optim import _ParamScheduler
 
 from mmncd.registry import PARAM_SCHEDULERS
 
+LOW_RATE = 0.01
+
 
 @PARAM_SCHEDULERS.register_module()
 class WarmupCosineLR(_ParamScheduler):
     """From `floor` up a line to the optimiser's rate, then down a cosine to `floor`, changing once per epoch.
 
-    The warm-up takes `warmup` epochs, but at most a tenth of the run.
+    The warm-up takes `warmup` epochs, but at most a tenth of the run. The floor is 0.001 by default, as in UNO's
+    recipes. That would leave a rate under 0.01 little room to change, so there it is a hundredth of the rate.
     """
 
-    def __init__(self, optimizer: Any, warmup: int = 10, floor: float = 0.001, **kwargs: Any) -> None:
+    def __init__(self, optimizer: Any, warmup: int = 10, floor: float | None = None, **kwargs: Any) -> None:
         self.warmup, self.floor = warmup, floor
         super().__init__(optimizer, "lr", **kwargs)
 
@@ -27,7 +30,12 @@ class WarmupCosineLR(_ParamScheduler):
             height = epoch / max(warmup - 1, 1)
         else:
             height = (1 + math.cos(math.pi * (epoch - warmup) / (epochs - warmup))) / 2
-        return [min(self.floor, peak) * (1 - height) + peak * height for peak in self.base_values]
+        return [self._floor_for(peak) * (1 - height) + peak * height for peak in self.base_values]
+
+    def _floor_for(self, peak: float) -> float:
+        if self.floor is not None:
+            return min(self.floor, peak)
+        return peak / 100 if peak < LOW_RATE else 0.001
 
 
 @PARAM_SCHEDULERS.register_module()

@@ -2,79 +2,120 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from mmengine.dist import get_world_size
 
 from mmncd.data.splits import Task
-from mmncd.engine.checkpoints import FINAL, epoch_checkpoints
-from mmncd.errors import UserError
-from mmncd.files.safe import write_text
-from mmncd.files.saved import FORMAT_VERSION, require_known_format
+from mmncd.engine.schedules import LOW_RATE
+from mmncd.models.weights import is_url
 
+# Revision 1 left out `_added_in_revision_2`. A run keeps the revision that it started with, so that it resumes.
+REVISION = 2
 WORKER_KEYS = ("num_workers", "persistent_workers", "pin_memory", "prefetch_factor")
-METRICS = "metrics.json"
-_RECORD = "settings.json"
+LOOP_KEYS = ("val_interval", "log_interval", "compile", "graph")  # of train_cfg: they change the speed and the log only
+_WEIGHT_KEYS = ("load_from", "model.backbone.init_cfg.checkpoint")
+_OBSERVING_HOOKS = ("checkpoint", "logger", "runtime_info", "skipped", "timer", "visualization")
+_USUAL = {
+    "train_dataloader.dataset.type": "TrainingImages",
+    "train_cfg.type": "FastTrainLoop",
+    "default_hooks.refresh.type": "RefreshHook",
+    "default_hooks.param_scheduler.type": "ParamSchedulerHook",
+    "default_hooks.sampler_seed.type": "DistSamplerSeedHook",
+}
 
 
-def describe_settings(stage: Mapping[str, Any], cfg: Mapping[str, Any], task: Task) -> dict[str, Any]:
-    """What decides the outcome of `stage`, by dotted key. Images and weights count by content, not by place."""
+class Record(NamedTuple):
+    """What a work directory's settings.json says of its run."""
+
+    settings: dict[str, Any]
+    revision: int = REVISION
+    scoring: str | None = None  # a digest of what decides metrics.json besides the weights
+
+
+def describe_settings(stage: Mapping[str, Any], cfg: Mapping[str, Any], task: Task, record: Record) -> dict[str, Any]:
+    """What decides the outcome of `stage`, by dotted key. Images and weights count by content, not by place.
+
+    `record` is that of the run to be continued. It answers for the files that are gone since.
+    """
     loader = stage["train_dataloader"]
     settings = {
         **stage,
-        "train_dataloader": {key: value for key, value in loader.items() if key not in ("dataset", *WORKER_KEYS)},
+        "train_dataloader": without(loader, "dataset", *WORKER_KEYS),
         "train_cfg": {"max_epochs": stage["train_cfg"]["max_epochs"]},
         "randomness": cfg["randomness"],
         "processes": get_world_size(),
         "data": {"images": task.fingerprint(loader["dataset"]["subset"]), "known": task.known_classes},
         "load_from": cfg.get("load_from"),
     }
-    flat = dict(_flatten(json.loads(json.dumps(settings, default=repr))))
-    for key in ("load_from", "model.backbone.init_cfg.checkpoint"):
-        if key in flat and Path(flat[key]).is_file():
-            with Path(flat[key]).open("rb") as file:
-                flat[key] = hashlib.file_digest(file, "sha256").hexdigest()[:16]
-    return flat
+    flat = {key: value for key, value in flatten(settings).items() if value is not None}
+    for key in _WEIGHT_KEYS:
+        if key in flat and not is_url(flat[key]):
+            flat[key] = _digest_of_file(flat[key]) or record.settings.get(key, flat[key])
+    return flat if record.revision == 1 else flat | _added_in_revision_2(stage, cfg, record)
 
 
-def claim_work_dir(folder: Path, settings: Mapping[str, Any], overwrite: bool) -> None:
-    """Record `settings` in `folder`, unless it holds the work of other settings. `overwrite` removes that work."""
-    work = [*folder.glob(FINAL), *epoch_checkpoints(folder)]
-    record = folder / _RECORD
-    if overwrite:
-        # The record goes first: whatever a kill leaves behind can then pass for no run's work.
-        for path in [record, folder / METRICS, *work, folder / "skipped.csv"]:
-            path.unlink(missing_ok=True)
-    elif work:
-        _require_same(record, settings)
-        return
-    write_text(record, json.dumps({"format_version": FORMAT_VERSION, "settings": settings}, indent=1))
+def _added_in_revision_2(stage: Mapping[str, Any], cfg: Mapping[str, Any], record: Record) -> dict[str, Any]:
+    """Only what is out of the ordinary, so that the shipped recipes keep their stages' names."""
+    more = {
+        "train_dataloader.dataset": without(stage["train_dataloader"]["dataset"], "data", "subset"),
+        "train_cfg": without(stage["train_cfg"], "max_epochs", *LOOP_KEYS),
+        "default_hooks": without(cfg["default_hooks"], *_OBSERVING_HOOKS),
+        "model_wrapper_cfg": cfg.get("model_wrapper_cfg", {}) if get_world_size() > 1 else {},
+    }
+    added = {key: "None" if value is None else value for key, value in flatten(more).items()}
+    added = {key: value for key, value in added.items() if value != _USUAL.get(key)}
+    if (views := list(stage["model"]["data_preprocessor"]["views"])) != sorted(views):
+        added["model.views"] = views
+    flat = flatten(stage)
+    if "WarmupCosineLR" in flat.values() and flat.get("optim_wrapper.optimizer.lr", 0) < LOW_RATE:
+        added["param_scheduler.floor"] = flat.get("param_scheduler.floor", "a hundredth of the rate")
+    for key, value in flat.items():
+        if key.startswith(("train_dataloader.dataset.data.", *_WEIGHT_KEYS)):
+            continue
+        if value is None and key.rpartition(".")[0] != "model.losses":  # it may replace a default, as a projector's
+            added[key] = "None"
+        elif key.startswith("train_dataloader.dataset.") or key.endswith((".checkpoint", ".checkpoint_path")):
+            content = f"{key}.content"
+            if digest := _digest_of_file(value) or record.settings.get(content):
+                added[content] = digest
+    return added
 
 
-def _require_same(record: Path, settings: Mapping[str, Any]) -> None:
-    remedy = "Choose another --work-dir, or start afresh with --overwrite."
-    try:
-        content = json.loads(record.read_bytes())
-    except (OSError, ValueError):
-        raise UserError(f"{record.parent} holds results, but no readable record of their settings. {remedy}") from None
-    require_known_format(content["format_version"], record)
-    before = content["settings"]
-    changed = [key for key in {**before, **settings} if before.get(key) != settings.get(key)]
-    if changed:
-        # A shared setting shows up once for each stage; name it once.
-        distinct = [key for key in changed if key.partition(".")[2] not in changed]
-        changes = [f"{key} was {before.get(key)!r:.60} and is now {settings.get(key)!r:.60}" for key in distinct]
-        more = f", and {len(changes) - 4} more" if len(changes) > 4 else ""
-        raise UserError(f"{record.parent} holds a run with other settings: {'; '.join(changes[:4])}{more}. {remedy}")
+def describe_scoring(cfg: Mapping[str, Any], task: Task) -> str:
+    """A digest of what decides a model's figures."""
+    dataset = cfg["val_dataloader"].get("dataset")
+    return digest_of(flatten({"metric": cfg["val_evaluator"], "dataset": dataset, "data": task.scored_fingerprint()}))
 
 
-def _flatten(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+def digest_of(settings: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def without(settings: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if key not in keys}
+
+
+def flatten(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Nested settings by dotted key, with values as JSON would give them back."""
+    return dict(_leaves(json.loads(json.dumps(settings, default=repr))))
+
+
+def _leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
     if isinstance(value, list) and any(isinstance(item, dict) for item in value):
         value = {str(position): item for position, item in enumerate(value)}
     if isinstance(value, dict):
         for name, item in value.items():
-            yield from _flatten(item, f"{key}.{name}" if key else name)
-    elif value is not None:
+            yield from _leaves(item, f"{key}.{name}" if key else name)
+    else:
         yield key, value
+
+
+def _digest_of_file(name: Any) -> str | None:
+    if not (isinstance(name, str) and os.path.isfile(name)):  # noqa: PTH113 (Path would raise on any long text)
+        return None
+    with Path(name).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]

@@ -3,8 +3,6 @@
 The file describes the last stage. Earlier ones are blocks in it, listed in order under `stages`.
 """
 
-import hashlib
-import json
 import logging
 from collections.abc import Mapping
 from copy import deepcopy
@@ -12,22 +10,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
 from mmengine.config import Config
 from mmengine.dist import get_world_size
 
-from mmncd.data.splits import Task, load_task
-from mmncd.engine.config import STAGE_KEYS
-from mmncd.engine.settings import WORKER_KEYS, describe_settings
+from mmncd.data.splits import MAX_NOVEL_CLASSES, Task, load_task
+from mmncd.devices import current_device
+from mmncd.engine.config import RUNTIME_KEYS, STAGE_KEYS
+from mmncd.engine.optimizers import fit_to_device
+from mmncd.engine.settings import WORKER_KEYS, Record, describe_settings, digest_of, without
 from mmncd.errors import UserError
+from mmncd.models.stored import SOURCES_OF_WEIGHTS
 
 logger = logging.getLogger(__name__)
 
 LAST_STAGE = "discovery"
-_SHARED_KEYS = (
-    *("default_scope", "default_hooks", "env_cfg", "launcher", "log_level"),
-    *("model_wrapper_cfg", "randomness", "visualizer"),
-)
 _VIEW_KEYS = ("size", "centre", "mean", "std", "views")  # the part of `data` that goes to the preprocessor
 
 
@@ -46,6 +42,13 @@ class Stage:
         """How an override names this stage's `setting`."""
         return _key(self.name, setting)
 
+    def runner_cfg(self, with_starting_weights: bool) -> dict[str, Any]:
+        """A copy of `cfg`. A model that gets its weights in another way need not read the ones that it starts from."""
+        cfg = deepcopy(self.cfg)
+        if not with_starting_weights:
+            cfg["model"] |= {"start_from": None, "backbone": without(cfg["model"]["backbone"], *SOURCES_OF_WEIGHTS)}
+        return cfg
+
 
 def _key(stage: str, setting: str) -> str:
     return setting if stage == LAST_STAGE else f"{stage}.{setting}"
@@ -56,12 +59,15 @@ def task_of(cfg: Mapping[str, Any]) -> Task:
 
 
 def _source_of(cfg: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in cfg["data"].items() if key not in _VIEW_KEYS}
+    return without(cfg["data"], *_VIEW_KEYS)
 
 
-def expand(config: Config, task: Task) -> Stage:
-    """The last stage, which leads back to the earlier ones. Weights in `load_from` take the place of those."""
-    cfg = config.to_dict()
+def expand(config: Config, task: Task, record: Record | None = None) -> Stage:
+    """The last stage, which leads back to the earlier ones. Weights in `load_from` take the place of those.
+
+    `record` is that of the run to be continued, if there is one.
+    """
+    cfg, record = config.to_dict(), record or Record({})
     if not isinstance(cfg["randomness"]["seed"], int) or cfg["randomness"]["seed"] < 0:
         raise UserError("A run can only be resumed if it has a seed. Set randomness.seed to a whole number from 0.")
     stage = None
@@ -70,14 +76,15 @@ def expand(config: Config, task: Task) -> Stage:
             raise UserError(f"stages lists {name}, but the config has no such block. Add it, or remove the name.")
         if "backbone" in cfg[name]["model"]:
             raise UserError(f"{name}.model has a backbone, but all stages share one. Set model.backbone instead.")
-        stage = _expand_stage(name, cfg[name], cfg, task, stage)
-    return _expand_stage(LAST_STAGE, cfg, cfg, task, stage)
+        stage = _expand_stage(name, cfg[name], cfg, task, record, stage)
+    return _expand_stage(LAST_STAGE, cfg, cfg, task, record, stage)
 
 
 def evaluation_cfg(cfg: Mapping[str, Any], task: Task, mode: str = "test") -> dict[str, Any]:
     """The Runner's three keys for `mode`, "val" or "test"."""
     sampler = {"type": "DefaultSampler", "shuffle": False}
     loader = {"dataset": {"type": "EvaluationImages"}, "sampler": sampler, **cfg["val_dataloader"]}
+    _require_count("val_dataloader.batch_size", loader.get("batch_size", 1), least=1)
     return {
         f"{mode}_dataloader": _loader(loader, cfg, task),
         f"{mode}_cfg": {},
@@ -87,8 +94,8 @@ def evaluation_cfg(cfg: Mapping[str, Any], task: Task, mode: str = "test") -> di
 
 def runtime_cfg(cfg: Mapping[str, Any]) -> dict[str, Any]:
     """What all stages share."""
-    runtime = deepcopy({key: cfg[key] for key in _SHARED_KEYS if key in cfg})
-    on_cpu = {} if torch.cuda.is_available() else {"device_ids": None}
+    runtime = deepcopy({key: cfg[key] for key in (*RUNTIME_KEYS, "launcher") if key in cfg})
+    on_cpu = {} if current_device().type == "cuda" else {"device_ids": None}
     wrapper = {"broadcast_buffers": False, "find_unused_parameters": cfg.get("find_unused_parameters", False)}
     runtime["model_wrapper_cfg"] = wrapper | on_cpu | runtime.get("model_wrapper_cfg", {})
     runtime["randomness"].pop("diff_rank_seed", None)  # the loop seeds each process apart; samplers need one seed
@@ -98,57 +105,76 @@ def runtime_cfg(cfg: Mapping[str, Any]) -> dict[str, Any]:
 def model_cfg(model: Mapping[str, Any], cfg: Mapping[str, Any], task: Task) -> dict[str, Any]:
     """A stage's `model` with the shared backbone, the class counts, and the views that it names in `data.views`."""
     model, data = deepcopy(dict(model)), cfg["data"]
-    for name in set(model["views"]) - set(data["views"]):
-        raise UserError(f"The model asks for the view {name}. Define it in data.views, or remove it from model.views.")
+    if lacking := ", ".join(name for name in model["views"] if name not in data["views"]):
+        raise UserError(f"The model asks for the view {lacking}. Define it in data.views, or change model.views.")
+    num_novel = len(task.novel_classes) if model.get("num_novel") is None else model["num_novel"]
+    _require_count("model.num_novel", num_novel, least=2)
+    if num_novel > MAX_NOVEL_CLASSES:
+        raise UserError(f"model.num_novel is over the limit of {MAX_NOVEL_CLASSES}. Ask for fewer clusters.")
     preprocessor = {key: data[key] for key in _VIEW_KEYS if key in data}
     preprocessor["views"] = {name: data["views"][name] for name in model.pop("views") if data["views"][name]}
     return model | {
         "backbone": cfg["model"]["backbone"],
         "num_known": len(task.known_classes),
-        "num_novel": len(task.novel_classes),
+        "num_novel": num_novel,
         "data_preprocessor": {"type": "MultiView", "canvas": task.canvas, **preprocessor},
     }
 
 
-def _expand_stage(name: str, block: dict[str, Any], cfg: dict[str, Any], task: Task, previous: Stage | None) -> Stage:
+def _expand_stage(
+    name: str, block: dict[str, Any], cfg: dict[str, Any], task: Task, record: Record, previous: Stage | None
+) -> Stage:
     own = deepcopy({key: block[key] for key in STAGE_KEYS if block.get(key)})
     own["model"] = model_cfg(block["model"], cfg, task)
     own["train_dataloader"] = _training_loader(name, block, cfg, task)
-    own["train_cfg"] = {"type": "FastTrainLoop", **block["train_cfg"]}
-    for count in ("max_epochs", "val_interval", "log_interval"):
-        _require_count(_key(name, f"train_cfg.{count}"), own["train_cfg"].get(count, 1), least=1)
-    settings = describe_settings(own, cfg, task)
+    own["train_cfg"] = _training_loop(name, block["train_cfg"])
+    settings = describe_settings(own, cfg, task, record)
     if previous:
         settings |= {f"{previous.name}.{key}": value for key, value in previous.settings.items()}
     own["model"]["start_from"] = str(previous.work_dir / "final.pth") if previous else cfg.get("load_from")
 
     # The rest depends on the machine and the place, not on the recipe.
-    if not torch.cuda.is_available():
-        own.pop("sync_bn", None)
-    elif own["optim_wrapper"]["optimizer"]["type"] in ("SGD", "Adam", "AdamW"):
-        own["optim_wrapper"]["optimizer"].setdefault("fused", True)
+    own["optim_wrapper"] = fit_to_device(own["optim_wrapper"])
+    if current_device().type != "cuda" and own.pop("sync_bn", None) and get_world_size() > 1:
+        logger.warning(f"{_key(name, 'sync_bn')} has no effect. Only GPUs can synchronise BatchNorm.")
     if name == LAST_STAGE:
         own |= evaluation_cfg(cfg, task, "val") | {"work_dir": cfg["work_dir"]}
     else:
-        digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:12]
-        own["work_dir"] = str(Path(cfg["stages_dir"], f"{name}-{digest}"))
+        own["work_dir"] = str(Path(cfg["stages_dir"], f"{name}-{digest_of(settings)}"))
     own["meta"] = {"known_classes": task.known_classes, "novel_classes": task.novel_classes}
     return Stage(name, runtime_cfg(cfg) | own, settings, previous)
+
+
+def _training_loop(name: str, train_cfg: Mapping[str, Any]) -> dict[str, Any]:
+    if "max_iters" in train_cfg or not train_cfg.get("by_epoch", True):
+        raise UserError(
+            f"mmncd trains by epochs, not by iterations. Set {_key(name, 'train_cfg.max_epochs')} in place of "
+            "by_epoch and max_iters. For a short trial, set data.limit."
+        )
+    _require_count(_key(name, "train_cfg.max_epochs"), train_cfg.get("max_epochs"), least=1)
+    for interval in ("val_interval", "log_interval"):
+        _require_count(_key(name, f"train_cfg.{interval}"), train_cfg.get(interval, 1), least=1)
+    return {"type": "FastTrainLoop", **without(train_cfg, "by_epoch")}
 
 
 def _loader(loader: Mapping[str, Any], cfg: Mapping[str, Any], task: Task) -> dict[str, Any]:
     loader = {**deepcopy(loader), "collate_fn": {"type": "mmncd.keep_batch"}}
     loader["dataset"]["data"] = _source_of(cfg)
     if task.streams:
-        return {"num_workers": 4, "pin_memory": torch.cuda.is_available(), **loader}
-    return {key: value for key, value in loader.items() if key not in WORKER_KEYS}
+        return {"num_workers": 4, "pin_memory": current_device().type == "cuda", **loader}
+    return without(loader, *WORKER_KEYS)
 
 
 def _training_loader(name: str, block: dict[str, Any], cfg: dict[str, Any], task: Task) -> dict[str, Any]:
-    loader = _loader({"sampler": {"type": "DefaultSampler"}, **block["train_dataloader"], "drop_last": True}, cfg, task)
-    loader["dataset"].setdefault("type", "TrainingImages")
+    given = block["train_dataloader"]
+    if given.get("num_workers") and not task.streams:
+        logger.warning(f"{_key(name, 'train_dataloader.num_workers')} has no effect. The images are held in memory.")
+    dataset = {"type": "TrainingImages", "subset": "all", **given.get("dataset", {})}
+    if dataset["subset"] not in ("labelled", "unlabelled", "all"):
+        raise UserError(f"{_key(name, 'train_dataloader.dataset.subset')} must be labelled, unlabelled or all.")
+    loader = _loader({"sampler": {"type": "DefaultSampler"}, **given, "dataset": dataset, "drop_last": True}, cfg, task)
     setting, processes = _key(name, "train_dataloader.batch_size"), get_world_size()
-    _require_count(setting, loader["batch_size"], least=2)
+    _require_count(setting, loader.get("batch_size"), least=2)
     total, recipe = loader["batch_size"] * processes, block["recipe_batch_size"]
     if processes != cfg["recipe_processes"] and total != recipe:
         logger.warning(

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain, count
 from pathlib import Path
 from typing import BinaryIO
 
@@ -35,6 +36,20 @@ def write_text(path: Path, text: str) -> None:
     """Write UTF-8 text, whole or not at all."""
     with write_whole(path) as file:
         file.write(text.encode())
+
+
+def set_aside(path: Path, name: str) -> Path:
+    """Rename `path` to `name`, with a number in it if that is taken."""
+    first = path.with_name(name)
+    targets = chain([first], (first.with_stem(f"{first.stem}_{number}") for number in count(2)))
+    return path.rename(next(target for target in targets if not target.exists()))
+
+
+def require_unlocked(folder: Path) -> None:
+    """Refuse a folder that another run is writing to, without making or touching one that is not in use."""
+    if (folder / ".lock").exists():
+        with locked(folder):
+            pass
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Checkpoints and saved models on disk. Reading one never runs code from it."""
 
+import errno
 import io
 import pickle
 import zipfile
@@ -10,7 +11,7 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from mmncd.errors import UserError
+from mmncd.errors import UserError, is_out_of_memory
 from mmncd.files.safe import write_whole
 
 FORMAT_VERSION = 1
@@ -59,9 +60,16 @@ def read_tensors(path: Path) -> dict[str, Any]:
         raise UserError(f"There is no file {path}. Check the path.")
     try:
         content = safetensors.torch.load_file(path) if path.suffix == ".safetensors" else _unpickle(path)
-    except (UserError, MemoryError, PermissionError):
+    except UserError:
         raise
     except Exception as error:  # a damaged file fails in any number of ways
+        if is_out_of_memory(error):
+            raise UserError(f"Out of memory while reading {path}. Close other programs, and try again.") from error
+        if isinstance(error, OSError) and error.errno not in (
+            None,
+            errno.EINVAL,
+        ):  # EINVAL: a seek past the file's start
+            raise
         raise DamagedFile(f"{path} is damaged or is not a checkpoint. Use another copy of it.") from error
     if not isinstance(content, dict):
         raise UserError(f"{path} holds no named weights. Give a checkpoint or a state dict.")

@@ -66,7 +66,8 @@ class DTC(NCDModel):
     def refresh(self, features: Tensor, labels: Tensor) -> None:
         """q_ik ∝ p_ik² / Σ_j p_jk. The first time, the bottleneck starts from PCA and the centres from k-means."""
         if self.epoch == 0:
-            axes = torch.linalg.eigh(features.T.cov()).eigenvectors.T[-self.bottleneck.out_features :]
+            eigenvectors = torch.linalg.eigh(features.T.cov().cpu()).eigenvectors  # MPS has no eigh
+            axes = eigenvectors.T[-self.bottleneck.out_features :].to(features.device)
             self.bottleneck.load_state_dict({"weight": axes, "bias": -axes @ features.mean(0)})
             self.centres.fit(self.bottleneck(features))
             self.targets = features.new_empty(len(features), self.num_novel)

@@ -14,7 +14,7 @@ from mmncd.models.weights import load_all
 from mmncd.registry import MODELS
 
 # Settings that say where weights first came from. A stored model has its weights, and must not fetch any.
-_SOURCES_OF_WEIGHTS = ("start_from", "init_cfg", "pretrained", "checkpoint_path")
+SOURCES_OF_WEIGHTS = ("start_from", "init_cfg", "pretrained", "checkpoint_path")
 
 
 def describe_model(
@@ -56,7 +56,7 @@ def require_registered(cfg: dict[str, Any], path: Path) -> None:
 def without_sources(cfg: Any) -> Any:
     """A copy of `cfg` in plain dicts and lists, less the settings that load weights."""
     if isinstance(cfg, Mapping):
-        return {key: without_sources(value) for key, value in cfg.items() if key not in _SOURCES_OF_WEIGHTS}
+        return {key: without_sources(value) for key, value in cfg.items() if key not in SOURCES_OF_WEIGHTS}
     return [without_sources(value) for value in cfg] if isinstance(cfg, list | tuple) else cfg
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from http.client import HTTPException
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from mmncd.errors import UserError
-from mmncd.files.saved import read_tensors
+from mmncd.files.saved import DamagedFile, read_tensors
 
 Weights = dict[str, Tensor]
 
@@ -19,7 +20,7 @@ _AUTHORS_NAMES = {"encoder.": "backbone.", "head_lab.prototypes.": "head.known."
 
 def read_weights(location: str) -> Weights:
     """The state dict in a file or at a URL: mmncd's, MMPreTrain's, the IIC authors' or a bare one."""
-    content = read_tensors(_download(location) if location.startswith(("http://", "https://")) else Path(location))
+    content = _read_url(location) if is_url(location) else read_tensors(Path(location))
     weights = content.get("state_dict", content)
     if "head_lab.prototypes.weight" not in weights:
         return weights
@@ -58,12 +59,26 @@ def load_pretrained_backbone(backbone: nn.Module, init_cfg: Mapping[str, Any]) -
     load_all(backbone, under(prefix, weights) or weights, "backbone")
 
 
-def _download(url: str) -> Path:
+def is_url(location: str) -> bool:
+    return location.startswith(("http://", "https://"))
+
+
+def _read_url(url: str) -> dict[str, Any]:
+    """Through a cache, which keeps no damaged file. PyTorch does not notice a download that is cut off."""
     path = Path(torch.hub.get_dir(), "checkpoints", hashlib.sha256(url.encode()).hexdigest()[:8] + Path(url).name)
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
+    for _ in range(2):
+        if not path.exists():
+            _download(url, path)
         try:
-            torch.hub.download_url_to_file(url, str(path))
-        except OSError as error:
-            raise UserError(f"Cannot download {url} ({error}). Fetch it yourself and give its path.") from error
-    return path
+            return read_tensors(path)
+        except DamagedFile:
+            path.unlink(missing_ok=True)
+    raise UserError(f"The download of {url} is cut off, or is not a checkpoint. Try again, or give a file's path.")
+
+
+def _download(url: str, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        torch.hub.download_url_to_file(url, str(path))
+    except (OSError, HTTPException) as error:
+        raise UserError(f"Cannot download {url} ({error}). Fetch it yourself and give its path.") from error

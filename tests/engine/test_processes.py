@@ -95,6 +95,7 @@ def test_a_run_waits_for_another_that_is_training_their_shared_stage():
     (stage,) = Path("work_dirs/stages").iterdir()
     with started(training({})) as process:
         with locked(stage):
+            assert process.stdout.readline().startswith("Computing on cpu")
             assert process.stdout.readline().startswith("Waiting for another run")
         assert "Reusing the finished pretrain stage" in process.communicate(timeout=300)[0]
 

@@ -12,7 +12,7 @@ import plugins
 import pytest
 import torch
 from helpers import ROOT, command, same_weights, weights
-from methods.walking import METHODS, random_batch, tiny
+from methods.walking import EPOCHS, METHODS, random_batch, tiny
 from PIL import Image
 
 import mmncd
@@ -52,7 +52,16 @@ def trained_model(run):
 def test_all_stages_run(run):
     finished = [path.parent.name.rpartition("-")[0] for path in run.folder.parent.glob("stages/*/final.pth")]
     assert sorted(finished) == sorted(load_config(run.name).stages)
-    assert run.metrics["aware/unlabelled_train/acc"] >= 20
+    history = read_saved(run.folder / "final.pth")["history"]
+    assert len(history) == EPOCHS
+    assert len({epoch["loss"] for epoch in history}) == EPOCHS  # every epoch trained, on fresh views
+
+
+def test_iic_learns_the_digits():
+    """Chance is 20."""
+    metrics = mmncd.train("iic/digits", options={"train_cfg.max_epochs": 20})
+    assert metrics["aware/unlabelled_train/acc"] > 85
+    assert metrics["agnostic/known_test/acc"] > 90
 
 
 def test_a_resumed_run_equals_an_unbroken_one(run):

@@ -1,0 +1,56 @@
+"""Making a transform of someone else's draw for each image, as mmncd's own do."""
+
+import logging
+import random
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mmncd.ops.randomness import host_random_state
+
+logger = logging.getLogger(__name__)
+
+
+class OneAtATime(nn.Module):
+    """Gives `transform` each image as a batch of its own."""
+
+    def __init__(self, transform: Callable[..., Tensor]) -> None:
+        super().__init__()
+        self.transform = transform
+
+    @torch.compiler.disable  # it would be unrolled for every image
+    def forward(self, images: Tensor, *arguments: Any) -> Tensor:
+        return torch.cat([self.transform(image, *arguments) for image in images.split(1)])
+
+
+def drawing_per_image(transform: Any, side: int, *arguments: Any) -> nn.Module:
+    """`transform`, wrapped if it draws once for a whole batch, as torchvision's do.
+
+    It is called with images of `side` pixels, followed by `arguments`.
+    """
+    if type(transform).__module__.startswith("mmncd."):
+        return transform
+    # A transform that draws per image takes more random numbers for more images.
+    before = host_random_state()
+    after_few, after_many = (
+        _state_after(transform, torch.full((count, 3, side, side), 0.5), *arguments) for count in (2, 8)
+    )
+    if after_few == before or after_few != after_many:
+        return transform
+    logger.warning(f"{type(transform).__name__} draws once per call, so it runs on one image at a time, which is slow.")
+    return OneAtATime(transform)
+
+
+def _state_after(transform: Callable[..., Tensor], *arguments: Any) -> bytes:
+    """The random state after one call. The real one is left as it was."""
+    of_python, of_numpy = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=[]):
+            transform(*arguments)
+            return host_random_state()
+    finally:
+        random.setstate(of_python)
+        np.random.set_state(of_numpy)

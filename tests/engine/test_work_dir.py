@@ -1,0 +1,120 @@
+"""A run deletes or replaces only its own files, and none until its settings have taken a real step."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import plugins  # noqa: F401
+import pytest
+import torch
+from helpers import TINY, run, train
+from PIL import Image
+
+import mmncd
+from mmncd import UserError
+
+FOREIGN = {
+    "epoch_100.pth": lambda path: torch.save({"state_dict": {"fc": torch.ones(2)}}, path),
+    "epoch_99.pth": lambda path: path.write_bytes(b"of another framework"),
+    "epoch_1.pth": lambda path: torch.save({"meta": {}}, path),
+    "final.pth": lambda path: torch.save({"fc": torch.ones(2)}, path),
+    "metrics.json": lambda path: path.write_text('{"accuracy/top1": 80.0}'),
+    "settings.json": lambda path: path.write_text('{"editor.tabSize": 4}'),
+    "skipped.csv": lambda path: path.write_text("day,why\n"),
+    "expanded_train.py": lambda path: path.write_text("print('mine')"),
+}
+
+
+def contents(folder="run"):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def finished_elsewhere(tmp_path_factory):
+    root = tmp_path_factory.mktemp("finished")
+    train(root / "run", {"stages_dir": str(root / "stages")})
+    return root / "run"
+
+
+@pytest.fixture
+def finished(finished_elsewhere):
+    shutil.copytree(finished_elsewhere, "run")
+    return contents()
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+@pytest.mark.parametrize("beside_a_run", [False, True])
+@pytest.mark.parametrize("name", FOREIGN)
+def test_another_tools_file_is_left_alone(name, beside_a_run, overwrite, finished_elsewhere):
+    shutil.copytree(finished_elsewhere, "run") if beside_a_run else Path("run").mkdir()
+    FOREIGN[name](Path("run", name))
+    before = contents()
+    with pytest.raises(UserError, match=f"{name} was not written by mmncd"):
+        train(overwrite=overwrite)
+    assert contents() == before
+
+
+def test_testing_and_benchmarking_leave_other_tools_files_alone(finished):
+    Path("other").mkdir()
+    Image.new("RGB", (2, 2)).save("other/curves.png")
+    Path("other/tables.md").write_text("mine")
+    FOREIGN["metrics.json"](Path("other/metrics.json"))
+    before = contents("other")
+    with pytest.raises(UserError, match=r"metrics\.json was not written by mmncd"):
+        mmncd.test("iic/digits", "run/final.pth", "other", options=TINY, overwrite=True)
+    with pytest.raises(UserError, match=r"tables\.md was not written by mmncd"):
+        mmncd.benchmark(["iic/digits"], 1, "other", options=TINY)
+    assert contents("other") == before
+    Path("other/metrics.json").unlink()
+    with pytest.raises(UserError, match=r"curves\.png was not drawn by mmncd"):
+        mmncd.test("iic/digits", "run/final.pth", "other", options=TINY, figures=True)
+    assert Path("other/curves.png").read_bytes() == before[Path("other/curves.png")]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"model.backbone.init_cfg": dict(type="Pretrained", checkpoint="run/../run/final.pth")}, "would delete model"),
+        ({"model.backbone.init_cfg": [dict(type="Pretrained", checkpoint="run/final.pth")]}, "would delete model"),
+        ({"model.losses.inter.weight": [0, 1]}, "needs a number as its weight"),
+        ({"val_dataloader.batch_size": 0}, "val_dataloader.batch_size is 0"),
+        ({"val_dataloader.sampler": dict(type="Nothing")}, "Nothing is not registered"),
+        ({"model.temperature": "low"}, "trial step of the discovery stage failed.*TypeError"),
+        ({"model.temperature": 0}, "loss became nan"),
+        ({"pretrain.optim_wrapper.optimizer.momentum": "high"}, "trial step of the pretrain stage failed"),
+        ({"custom_hooks.0.iterations": 1.5}, "trial step of the discovery stage failed"),
+        ({"val_evaluator.type": "DumpResults", "val_evaluator.out_file_path": "x.txt"}, "trial step"),
+        ({"visualizer.vis_backends": [dict(type="Nothing")]}, "Nothing is not registered"),
+    ],
+)
+def test_overwrite_keeps_the_run_if_the_new_settings_fail(options, message, finished):
+    with pytest.raises(UserError, match=message):
+        train(options=options, overwrite=True)
+    assert contents() == finished
+
+
+def test_overwrite_sets_a_damaged_checkpoint_aside_and_keeps_earlier_ones(finished):
+    Path("run/final.pth").write_bytes(b"cut")
+    Path("run/final.damaged").write_bytes(b"from last time")
+    train(overwrite=True)
+    assert sorted(path.read_bytes() for path in Path("run").glob("*.damaged")) == [b"cut", b"from last time"]
+
+
+def test_all_checkpoints_can_be_kept():
+    train(options={"default_hooks.checkpoint.interval": 1, "default_hooks.checkpoint.max_keep_ckpts": -1})
+    assert len(list(Path("run").glob("epoch_*.pth"))) == 3
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on the address space")
+def test_too_little_memory_is_not_taken_for_damage():
+    torch.save({"format_version": 1, "state_dict": {"large": torch.zeros(2**25)}}, "epoch_1.pth")
+    script = """
+import resource, pathlib
+from mmncd.engine.checkpoints import newest_checkpoint
+cap = int(pathlib.Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize() + 2**26
+resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+newest_checkpoint(pathlib.Path())
+"""
+    assert "UserError: Out of memory" in run([sys.executable, "-c", script]).stderr
+    assert [path.name for path in Path().iterdir()] == ["epoch_1.pth"]
+    Path("epoch_1.pth").unlink()
