@@ -38,7 +38,7 @@ class FilterMuon(torch.optim.Optimizer):
         lr: float,
         momentum: float = 0.9,
         weight_decay: float = 0,
-        filter_share: float = 0.25,
+        filter_share: float = 0.1,
         filter_momentum: float = 0.8,
     ) -> None:
         of_filters = {"filter_share": filter_share, "filter_momentum": filter_momentum}
