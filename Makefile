@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint reproduce
 
 demo: .venv/.ready
 	$(BIN)/python tools/train.py configs/iic/digits.py
@@ -13,6 +13,11 @@ lint: .venv/.ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# It runs in your own environment if that has MMEngine, and otherwise in .venv. ARGS go to tools/reproduce.py.
+OWN_PYTHON := $(shell $(PYTHON) -c "import importlib.util as u, sys; sys.exit(not u.find_spec('mmengine'))" && echo $(PYTHON))
+reproduce: $(if $(OWN_PYTHON),,.venv/.ready)
+	PYTHONPATH="$(CURDIR)$${PYTHONPATH:+:$$PYTHONPATH}" $(or $(OWN_PYTHON),$(BIN)/python) tools/reproduce.py $(ARGS)
 
 # MMEngine asks for the desktop build of OpenCV, which needs libGL. The headless one works everywhere.
 .venv/.ready: setup.py

@@ -3,6 +3,7 @@ import os
 import pickle
 import shutil
 import socket
+import sys
 import tarfile
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -11,11 +12,13 @@ from threading import Thread
 
 import numpy as np
 import pytest
-from helpers import train
+import torch
+from helpers import ROOT, cfg_options, command, run, train
 
 from mmncd import UserError
 from mmncd.data.cifar import read_cifar10, read_cifar100
 from mmncd.data.datasets import EvaluationImages
+from mmncd.models.weights import read_weights
 from mmncd.registry import MODELS
 
 RED = np.repeat(np.array([[255, 0, 0]], np.uint8), 1024, axis=1)  # the red plane comes first
@@ -56,6 +59,22 @@ def test_a_download_with_another_checksum_is_refused(served):
     with pytest.raises(UserError, match="wrong checksum"):
         read_cifar10("data", served[0], md5="0" * 32)
     assert not Path("data/cifar-10-batches-py").exists()
+    assert len(read_cifar10("data", *served).test.images) == 10  # so the bad download was not kept
+
+
+def test_weights_whose_download_is_cut_off_are_fetched_again(served, tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCH_HOME", "cache")
+    url, file = served[0].replace("cifar.tar.gz", "weights.pth"), tmp_path / "weights.pth"
+    torch.save({"fc": torch.ones(999)}, file)
+    whole = file.read_bytes()
+    file.write_bytes(whole[:2000])
+    with pytest.raises(UserError, match="cut off"):
+        read_weights(url)
+    file.write_bytes(whole)
+    assert read_weights(url)["fc"].sum() == 999
+    (cached,) = Path("cache").rglob("*.pth")
+    cached.write_bytes(whole[:2000])  # as an earlier release may have left it
+    assert read_weights(url)["fc"].sum() == 999
 
 
 def test_without_a_network_the_error_says_which_file_to_put_where(served, tmp_path):
@@ -69,10 +88,44 @@ def test_without_a_network_the_error_says_which_file_to_put_where(served, tmp_pa
 
 
 def test_the_cifar10_config_trains_on_a_copy_with_one_warning(caplog):
+    caplog.set_level("INFO", "mmncd")
     write_cifar10("data")
     options = {"data.limit": 2, "train_cfg.max_epochs": 1, "pretrain.train_cfg.max_epochs": 1}
     assert "agnostic/all_test/acc" in train(config="iic/cifar10", base=options)
     assert caplog.text.count("differs from the official files") == 1
+    assert "The recipe differs from the published one (data.limit, " in caplog.text
+
+
+def test_the_cpu_configs_share_one_pretraining():
+    write_cifar10("data")
+    for method in ("iic", "uno", "kmeans"):
+        train(method, config=f"{method}/cifar10_cpu", base={"train_cfg.max_epochs": 1})
+    assert len(list(Path("work_dirs/stages").iterdir())) == 1
+
+
+def test_reproduce_prints_its_rows_and_goes_on_where_it_stopped():
+    write_cifar10("data")
+    small = {"model.backbone._delete_": True, "model.backbone.type": "SmallConvNet", "model.head.projector": None}
+    small |= {"pretrain.train_cfg.max_epochs": 1, "train_cfg.max_epochs": 9, "train_dataloader.batch_size": 10}
+    arguments = command(
+        "--device", "cpu", *cfg_options(small | {"data.type": "CIFAR10", "data.known": 5}), tool="reproduce"
+    )
+    first, again = run(arguments), run(arguments)
+    assert again.returncode == 0, again.stderr
+    rows = next(Path("work_dirs").rglob("rows.md")).read_text()
+    assert rows in first.stdout
+    assert rows in again.stdout
+    assert (rows.count("| cpu "), rows.count("| ACC "), rows.count("not measured")) == (9, 10, 1)  # the GPU tests
+    assert "benchmark_speed" in first.stdout
+    assert "benchmark_speed" not in again.stdout
+    assert "Training the" not in again.stdout
+
+
+def test_make_reproduce_measures_nothing_without_a_card():
+    result = run(
+        ["make", "-C", ROOT, "reproduce", f"PYTHON={sys.executable}"], env=os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    )
+    assert result.stdout.count("not measured") == 9, result.stderr
 
 
 def test_cifar100_has_its_own_file_names():
