@@ -54,6 +54,7 @@ def free_card() -> None:
     """Collect a finished Runner now. Its memory is needed, and its CUDA graph must not die within the next capture."""
     if current_device().type != "cpu":
         gc.collect()
+        torch.cuda.empty_cache()  # the next run works on another stream, which cannot reuse what this one cached
 
 
 def device_name(device: torch.device) -> str:

@@ -183,8 +183,18 @@ class Selective(UNO):
 class CountsImages(BaseMetric):
     default_prefix = ""
 
+    def __init__(self, per=1):
+        super().__init__()
+        self.per = per
+
     def process(self, data_batch, data_samples):
         self.results += data_batch["ids"].tolist()
 
     def compute_metrics(self, results):
-        return {"images": len(results)}
+        return {"images": len(results) / self.per}
+
+
+@HOOKS.register_module()
+class LogsToItsBackEnd(Hook):
+    def before_train(self, runner):
+        runner.visualizer.get_backend("LocalVisBackend").add_scalar("mine", 1)

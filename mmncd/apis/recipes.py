@@ -43,7 +43,7 @@ def _recipe(config: Config, processes: int) -> dict[str, Any]:
     recipe |= {"stages": cfg["stages"], "load_from": cfg.get("load_from")}
     for prefix, block in [("", cfg), *((f"{name}.", cfg[name]) for name in cfg["stages"] if name in cfg)]:
         stage = {key: block.get(key) for key in STAGE_KEYS}
-        stage["train_cfg"] = without(block["train_cfg"], *LOOP_KEYS)
+        stage["train_cfg"] = without(block["train_cfg"], "by_epoch", *LOOP_KEYS)
         stage["train_dataloader"] = without(block["train_dataloader"], *WORKER_KEYS)
         stage["train_dataloader"]["batch_size"] *= processes
         recipe |= {prefix + key: value for key, value in stage.items()}

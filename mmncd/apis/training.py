@@ -16,7 +16,7 @@ from mmncd.apis.summary import results_table
 from mmncd.data.splits import Task
 from mmncd.devices import announce, current_device, using_device
 from mmncd.engine.checkpoints import FINAL, checkpoints_in
-from mmncd.engine.checks import explaining_faults
+from mmncd.engine.checks import blaming_the_config, explaining_faults
 from mmncd.engine.config import load_config
 from mmncd.engine.evaluate import build_tester, evaluate
 from mmncd.engine.ignored import warn_of_ignored
@@ -24,7 +24,7 @@ from mmncd.engine.optimizers import needs_loss_scaling
 from mmncd.engine.processes import hold, join_processes, on_first
 from mmncd.engine.progress import list_skipped
 from mmncd.engine.run import run_stage
-from mmncd.engine.settings import REVISION, Record, describe_scoring
+from mmncd.engine.settings import REVISION, WEIGHT_KEYS, Record, describe_scoring, flatten
 from mmncd.engine.stages import Stage, expand, task_of
 from mmncd.engine.trial import try_out
 from mmncd.engine.work_dir import (
@@ -32,6 +32,7 @@ from mmncd.engine.work_dir import (
     WRITTEN_BY_TEST,
     claim_work_dir,
     files_of_training,
+    note_scoring,
     read_record,
     require_not_needed,
     require_own,
@@ -40,6 +41,7 @@ from mmncd.engine.work_dir import (
 from mmncd.errors import UserError
 from mmncd.files.safe import require_unlocked, write_text
 from mmncd.files.saved import read_saved
+from mmncd.models.weights import is_url
 from mmncd.ops.precision import precision_on
 
 logger = logging.getLogger(__name__)
@@ -73,10 +75,11 @@ def train(
     """
     with _prepared(config, work_dir, options, launcher, device) as (cfg, task):
         folder = Path(cfg.work_dir)
-        scaled = needs_loss_scaling(cfg.optim_wrapper)
-        announce(current_device(), "fp16, with loss scaling" if scaled else precision_on(current_device()))
-        warn_of_ignored(cfg, options or {})
-        stage, record = _plan(cfg, task, overwrite)
+        with blaming_the_config("Reading the config"):
+            scaled = needs_loss_scaling(cfg.optim_wrapper)
+            announce(current_device(), "fp16, with loss scaling" if scaled else precision_on(current_device()))
+            warn_of_ignored(cfg, options or {}, task.streams)
+            stage, record = _plan(cfg, task, overwrite)
         if on_first(lambda: overwrite or not checkpoints_in(folder)):
             try_out(stage)
         with hold(folder), _logging_to(folder):
@@ -119,6 +122,7 @@ def test(
             history = read_saved(Path(checkpoint))["history"]
             shortened = ["the checkpoint's epochs"] if len(history) != cfg.train_cfg.get("max_epochs") else []
             metrics = _score(cfg, runner, departures(cfg) + shortened, overwrite)
+            on_first(lambda: note_scoring(folder, describe_scoring(cfg, task), Path(checkpoint)))
             if figures and is_main_process():
                 from mmncd.apis.figures import write_figures  # slow to import
 
@@ -136,12 +140,15 @@ def _prepared(
     device_name: str | None,
 ) -> Iterator[tuple[Config, Task]]:
     """The config and its data, within the process group and on the device."""
-    cfg = load_config(config, options)
-    cfg.work_dir = str(work_dir or cfg.work_dir)
-    cfg.launcher, device = join_processes(launcher, device_name, cfg.get("env_cfg", {}).get("dist_cfg", {}))
+    with blaming_the_config("Reading the config"):
+        cfg = load_config(config, options)
+        cfg.work_dir, in_the_file = str(work_dir or cfg.work_dir), cfg.get("launcher", "none")
+    cfg.launcher, device = join_processes(launcher, device_name, (cfg.get("env_cfg") or {}).get("dist_cfg", {}))
+    if in_the_file not in ("none", cfg.launcher):
+        logger.warning("launcher has no effect in a config. Use --launcher instead.")
     if not is_main_process():
         logging.getLogger("mmncd").setLevel(logging.ERROR)
-    with explaining_faults("data.resident_mb"):
+    with blaming_the_config("Reading the data"), explaining_faults("data.resident_mb"):
         task = task_of(cfg)
     with using_device(device):
         yield cfg, task
@@ -166,11 +173,16 @@ def _plan(cfg: Config, task: Task, overwrite: bool) -> tuple[Stage, Record]:
 
 
 def _warn_of_unchecked(cfg: Config, task: Task, before: Record) -> None:
+    """Say which of a continued run's settings could not be compared with its record."""
+    for key, value in flatten(cfg.to_dict()).items():
+        if key in WEIGHT_KEYS and value and not (is_url(value) or Path(value).is_file()):
+            logger.warning(f"There is no file {value}. {key} is taken to be the one that this run started from.")
     if before.revision < REVISION:
         in_full = expand(cfg, task, before._replace(revision=REVISION)).settings
         if unchecked := ", ".join(key for key in in_full if key not in before.settings):
             logger.warning(
-                f"The release that started this run did not record {unchecked}. They are taken as unchanged."
+                f"The release that started this run did not record {unchecked}, so the work so far may have had "
+                "other values. --overwrite trains afresh."
             )
 
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from mmncd.ops.randomness import host_random_state
+from mmncd.registry import TRANSFORMS
 
 logger = logging.getLogger(__name__)
 
@@ -26,19 +27,28 @@ class OneAtATime(nn.Module):
         return torch.cat([self.transform(image, *arguments) for image in images.split(1)])
 
 
+def is_own_transform(kind: str | type) -> bool:
+    """Whether a registered name, or a class, is one of mmncd's transforms."""
+    found = TRANSFORMS.module_dict.get(kind.removeprefix("mmncd.")) if isinstance(kind, str) else kind
+    return found is not None and found.__module__.startswith("mmncd.")
+
+
 def drawing_per_image(transform: Any, side: int, *arguments: Any) -> nn.Module:
     """`transform`, wrapped if it draws once for a whole batch, as torchvision's do.
 
     It is called with images of `side` pixels, followed by `arguments`.
     """
-    if type(transform).__module__.startswith("mmncd."):
+    if is_own_transform(type(transform)):
         return transform
-    # A transform that draws per image takes more random numbers for more images.
+    # A transform that draws per image takes more random numbers for more images. So does one that
+    # chains a single draw with noise, which torchvision invites.
     before = host_random_state()
     after_few, after_many = (
         _state_after(transform, torch.full((count, 3, side, side), 0.5), *arguments) for count in (2, 8)
     )
-    if after_few == before or after_few != after_many:
+    parts = transform.modules() if isinstance(transform, nn.Module) else [transform]
+    from_torchvision = any(type(part).__module__.startswith("torchvision.") for part in parts)
+    if after_few == before or (after_few != after_many and not from_torchvision):
         return transform
     logger.warning(f"{type(transform).__name__} draws once per call, so it runs on one image at a time, which is slow.")
     return OneAtATime(transform)

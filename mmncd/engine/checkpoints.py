@@ -59,6 +59,8 @@ class SafeCheckpointHook(Hook):
     priority = "VERY_LOW"
 
     def __init__(self, interval: int | None = None, max_keep_ckpts: int = 2) -> None:
+        if not (isinstance(interval, int | None) and isinstance(max_keep_ckpts, int)):
+            raise UserError("default_hooks.checkpoint takes whole numbers for interval and max_keep_ckpts.")
         if max_keep_ckpts == 1:
             logger.warning("default_hooks.checkpoint.max_keep_ckpts=1 has no effect. Two are kept, for safety.")
         self.interval, self.max_keep_ckpts = interval, 2 if max_keep_ckpts == 1 else max_keep_ckpts

@@ -1,7 +1,9 @@
 """Putting the faults of a config in the user's terms."""
 
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from mmengine.hooks import CheckpointHook, EarlyStoppingHook, EMAHook
 from mmengine.runner import Runner
@@ -32,6 +34,21 @@ def explaining_faults(memory_setting: str) -> Iterator[None]:
             name = message.partition(" ")[0]
             raise UserError(f"{name} is not registered. Check its name, or load its file with --import.") from error
         raise
+
+
+@contextmanager
+def blaming_the_config(work: str) -> Iterator[None]:
+    """Put any fault of `work`, which changes no file, in a sentence. Any value can be wrong, and fail in any way."""
+    try:
+        yield
+    except (UserError, OSError):
+        raise
+    except Exception as error:
+        cause, place = str(error).strip().partition("\n")[0].rstrip("."), traceback.extract_tb(error.__traceback__)[-1]
+        raise UserError(
+            f"{work} failed, so nothing was changed. {type(error).__name__} in {Path(place.filename).name}:"
+            f"{place.lineno}: {cause}. Check the settings that you changed; --debug shows the traceback."
+        ) from error
 
 
 def require_usable_hooks(runner: Runner) -> None:

@@ -70,6 +70,9 @@ def load_config(name: str | Path, overrides: Mapping[str, Any] | None = None) ->
             cfg.merge_from_dict({key: deepcopy(value)})  # merging pops `_delete_` from the dict that it is given
         except (TypeError, KeyError, AttributeError) as error:
             raise UserError(f"{key} cannot be set: {error}") from error
+    for key in ("stages", "model.views"):  # --cfg-options gives a list of one as plain text
+        if isinstance(only := (overrides or {}).get(key), str):
+            cfg.merge_from_dict({key: [only]})
     if "custom_imports" in {key.split(".")[0] for key in overrides or {}}:  # MMEngine has read only the file's
         import_modules_from_strings(**cfg.custom_imports)
     return cfg

@@ -1,6 +1,8 @@
 """Warning of the settings in a config that have no effect."""
 
+import ast
 import logging
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -41,14 +43,24 @@ _OVERWRITTEN = {
 _ENVIRONMENT_KEYS = ("cudnn_benchmark", "dist_cfg", "mp_cfg", "resource_limit")
 
 
-def warn_of_ignored(config: Config, overridden: Iterable[str]) -> None:
-    """They are not refused, since a config may also serve other tools. `overridden` are the keys of --cfg-options."""
+def warn_of_ignored(config: Config, overridden: Iterable[str], streams: bool = True) -> None:
+    """They are not refused, since a config may also serve other tools.
+
+    Args:
+        overridden: The keys of --cfg-options.
+        streams: Whether the images come from disk, through workers.
+    """
     cfg = config.to_dict()
     stages = [] if cfg.get("load_from") else [name for name in cfg["stages"] if name in cfg]
     blocks = {"": cfg} | {f"{name}.": cfg[name] for name in stages}
     own_text = Path(config.filename).read_text(encoding="utf-8")
     found = [*_at_the_top(cfg, config.text), *_out_of_use(cfg, blocks, own_text, list(overridden))]
     found += [(prefix + key, advice) for prefix, block in blocks.items() for key, advice in _in_a_stage(block, prefix)]
+    if not streams:
+        workers = [key for key, value in flatten(cfg).items() if key.endswith("dataloader.num_workers") and value]
+        found += [
+            (key, "The images are held in memory.") for key in workers if key.split(".")[0] in (*TOP_KEYS, *stages)
+        ]
     for key, advice in found:
         logger.warning(f"{key} has no effect. {advice}".strip())
     _warn_if_pretraining_undoes_freezing(cfg, stages)
@@ -56,16 +68,29 @@ def warn_of_ignored(config: Config, overridden: Iterable[str]) -> None:
 
 def _at_the_top(cfg: Mapping[str, Any], text: str) -> Iterator[tuple[str, str]]:
     """A name that mmncd does not read is a helper variable if the config's own files read it."""
-    code = re.sub(r"#.*", "", text)
+    read = _names_read(text)
     for key, value in cfg.items():
-        if key in (*TOP_KEYS, "launcher") or key.startswith("_") or is_stage(value):
-            continue
-        if not re.search(rf"""(?<![\w/]){re.escape(key)}(?![\w/]|\.py|["']?\s*(:|=[^=]))""", code):
+        if not (key in (*TOP_KEYS, "launcher", *read) or key.startswith("_") or is_stage(value)):
             yield key, _ADVICE.get(key) or did_you_mean(key, TOP_KEYS, 0.75) or "Nothing reads it."
+    if cfg["randomness"].get("diff_rank_seed") is False:
+        yield "randomness.diff_rank_seed=False", "Processes always augment apart."
+    if cfg["val_dataloader"].get("drop_last"):
+        yield "val_dataloader.drop_last", "Every image is scored."
     if cfg.get("resume") is False:
         yield "resume=False", "Runs always resume; --overwrite starts afresh."
     for key in cfg.get("env_cfg", {}).keys() - _ENVIRONMENT_KEYS:
         yield f"env_cfg.{key}", did_you_mean(key, _ENVIRONMENT_KEYS)
+
+
+def _names_read(text: str) -> set[str]:
+    """In `Config.text`, which joins the files with a line for each one's path."""
+    code = "\n".join(line for line in text.splitlines() if not os.path.isfile(line))  # noqa: PTH113
+    try:
+        nodes = list(ast.walk(ast.parse(code)))
+    except SyntaxError:  # YAML, which has no variables
+        return set()
+    variables = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
+    return variables | {node.attr for node in nodes if isinstance(node, ast.Attribute)}  # as in _base_.name
 
 
 def _out_of_use(

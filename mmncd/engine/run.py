@@ -2,10 +2,12 @@
 
 import logging
 
+from mmengine.runner import Runner
+
 from mmncd.devices import free_card
 from mmncd.engine.checkpoints import FINAL, newest_checkpoint
 from mmncd.engine.checks import explaining_faults, require_usable_hooks
-from mmncd.engine.processes import hold, on_first
+from mmncd.engine.processes import bare_model, hold, on_first
 from mmncd.engine.runner import build_runner
 from mmncd.engine.stages import Stage
 from mmncd.files.saved import read_saved
@@ -32,7 +34,15 @@ def run_stage(stage: Stage) -> bool:
     with explaining_faults(stage.key("train_dataloader.batch_size")):
         runner = build_runner(cfg)
         require_usable_hooks(runner)
+        _warn_of_unmatched_keys(runner)
         runner.train()
     del runner
     free_card()
     return True
+
+
+def _warn_of_unmatched_keys(runner: Runner) -> None:
+    names = [name for name, _ in bare_model(runner).named_parameters()]
+    for key in (runner.cfg.optim_wrapper.get("paramwise_cfg") or {}).get("custom_keys", ()):
+        if not any(key in f".{name}" for name in names):
+            logger.warning(f"paramwise_cfg.custom_keys.{key} has no effect. No weight has that in its name.")

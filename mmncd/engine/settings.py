@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from mmengine.dist import get_world_size
 
+from mmncd.data.draws import is_own_transform
 from mmncd.data.splits import Task
 from mmncd.engine.schedules import LOW_RATE
 from mmncd.models.weights import is_url
@@ -17,7 +18,7 @@ from mmncd.models.weights import is_url
 REVISION = 2
 WORKER_KEYS = ("num_workers", "persistent_workers", "pin_memory", "prefetch_factor")
 LOOP_KEYS = ("val_interval", "log_interval", "compile", "graph")  # of train_cfg: they change the speed and the log only
-_WEIGHT_KEYS = ("load_from", "model.backbone.init_cfg.checkpoint")
+WEIGHT_KEYS = ("load_from", "model.backbone.init_cfg.checkpoint")
 _OBSERVING_HOOKS = ("checkpoint", "logger", "runtime_info", "skipped", "timer", "visualization")
 _USUAL = {
     "train_dataloader.dataset.type": "TrainingImages",
@@ -52,9 +53,9 @@ def describe_settings(stage: Mapping[str, Any], cfg: Mapping[str, Any], task: Ta
         "load_from": cfg.get("load_from"),
     }
     flat = {key: value for key, value in flatten(settings).items() if value is not None}
-    for key in _WEIGHT_KEYS:
+    for key in WEIGHT_KEYS:
         if key in flat and not is_url(flat[key]):
-            flat[key] = _digest_of_file(flat[key]) or record.settings.get(key, flat[key])
+            flat[key] = _digest_of_file(flat[key]) or _recorded(key, record) or flat[key]
     return flat if record.revision == 1 else flat | _added_in_revision_2(stage, cfg, record)
 
 
@@ -71,24 +72,28 @@ def _added_in_revision_2(stage: Mapping[str, Any], cfg: Mapping[str, Any], recor
     if (views := list(stage["model"]["data_preprocessor"]["views"])) != sorted(views):
         added["model.views"] = views
     flat = flatten(stage)
-    if "WarmupCosineLR" in flat.values() and flat.get("optim_wrapper.optimizer.lr", 0) < LOW_RATE:
-        added["param_scheduler.floor"] = flat.get("param_scheduler.floor", "a hundredth of the rate")
+    # These two acted otherwise under revision 1, so its stages must not be reused for them.
+    has_low_rates = flat.get("optim_wrapper.optimizer.lr", 0) < LOW_RATE or "paramwise_cfg" in stage["optim_wrapper"]
+    if "WarmupCosineLR" in flat.values() and has_low_rates:
+        added["param_scheduler.floor"] = flat.get("param_scheduler.floor", "a hundredth of a low rate")
+    if not all(is_own_transform(flat[key]) for key in flat if ".views." in key and key.endswith(".type")):
+        added["data.views"] = "drawn per image"
     for key, value in flat.items():
-        if key.startswith(("train_dataloader.dataset.data.", *_WEIGHT_KEYS)):
+        if key.startswith(("train_dataloader.dataset.data.", *WEIGHT_KEYS)):
             continue
         if value is None and key.rpartition(".")[0] != "model.losses":  # it may replace a default, as a projector's
             added[key] = "None"
         elif key.startswith("train_dataloader.dataset.") or key.endswith((".checkpoint", ".checkpoint_path")):
             content = f"{key}.content"
-            if digest := _digest_of_file(value) or record.settings.get(content):
+            if digest := _digest_of_file(value) or _recorded(content, record):
                 added[content] = digest
     return added
 
 
 def describe_scoring(cfg: Mapping[str, Any], task: Task) -> str:
     """A digest of what decides a model's figures."""
-    dataset = cfg["val_dataloader"].get("dataset")
-    return digest_of(flatten({"metric": cfg["val_evaluator"], "dataset": dataset, "data": task.scored_fingerprint()}))
+    loader = without(cfg["val_dataloader"], "batch_size", *WORKER_KEYS)
+    return digest_of(flatten({"metric": cfg["val_evaluator"], "loader": loader, "data": task.scored_fingerprint()}))
 
 
 def digest_of(settings: Mapping[str, Any]) -> str:
@@ -112,6 +117,11 @@ def _leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
             yield from _leaves(item, f"{key}.{name}" if key else name)
     else:
         yield key, value
+
+
+def _recorded(key: str, record: Record) -> str | None:
+    """Under this stage's name or an earlier one's."""
+    return next((value for name, value in record.settings.items() if f".{name}".endswith(f".{key}")), None)
 
 
 def _digest_of_file(name: Any) -> str | None:

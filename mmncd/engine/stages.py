@@ -83,7 +83,11 @@ def expand(config: Config, task: Task, record: Record | None = None) -> Stage:
 def evaluation_cfg(cfg: Mapping[str, Any], task: Task, mode: str = "test") -> dict[str, Any]:
     """The Runner's three keys for `mode`, "val" or "test"."""
     sampler = {"type": "DefaultSampler", "shuffle": False}
-    loader = {"dataset": {"type": "EvaluationImages"}, "sampler": sampler, **cfg["val_dataloader"]}
+    loader = {
+        "dataset": {"type": "EvaluationImages"},
+        "sampler": sampler,
+        **without(cfg["val_dataloader"], "drop_last"),
+    }
     _require_count("val_dataloader.batch_size", loader.get("batch_size", 1), least=1)
     return {
         f"{mode}_dataloader": _loader(loader, cfg, task),
@@ -128,6 +132,8 @@ def _expand_stage(
     own["model"] = model_cfg(block["model"], cfg, task)
     own["train_dataloader"] = _training_loader(name, block, cfg, task)
     own["train_cfg"] = _training_loop(name, block["train_cfg"])
+    if not isinstance(rate := own["optim_wrapper"]["optimizer"].get("lr", 0), int | float):
+        raise UserError(f"{_key(name, 'optim_wrapper.optimizer.lr')} is {rate!r}. Give a number, such as 0.1.")
     settings = describe_settings(own, cfg, task, record)
     if previous:
         settings |= {f"{previous.name}.{key}": value for key, value in previous.settings.items()}
@@ -167,12 +173,11 @@ def _loader(loader: Mapping[str, Any], cfg: Mapping[str, Any], task: Task) -> di
 
 def _training_loader(name: str, block: dict[str, Any], cfg: dict[str, Any], task: Task) -> dict[str, Any]:
     given = block["train_dataloader"]
-    if given.get("num_workers") and not task.streams:
-        logger.warning(f"{_key(name, 'train_dataloader.num_workers')} has no effect. The images are held in memory.")
     dataset = {"type": "TrainingImages", "subset": "all", **given.get("dataset", {})}
+    sampler = {"type": "DefaultSampler", **given.get("sampler", {})}
     if dataset["subset"] not in ("labelled", "unlabelled", "all"):
         raise UserError(f"{_key(name, 'train_dataloader.dataset.subset')} must be labelled, unlabelled or all.")
-    loader = _loader({"sampler": {"type": "DefaultSampler"}, **given, "dataset": dataset, "drop_last": True}, cfg, task)
+    loader = _loader({**given, "sampler": sampler, "dataset": dataset, "drop_last": True}, cfg, task)
     setting, processes = _key(name, "train_dataloader.batch_size"), get_world_size()
     _require_count(setting, loader.get("batch_size"), least=2)
     total, recipe = loader["batch_size"] * processes, block["recipe_batch_size"]

@@ -1,26 +1,31 @@
 """One real step of every stage, in a scratch folder, before a run spends hours or replaces a file."""
 
 import logging
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from unittest.mock import MagicMock
 
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
+from mmengine.visualization import BaseVisBackend
+from torch.utils.data import DataLoader
 
 from mmncd.devices import free_card
 from mmncd.engine.checkpoints import checkpoints_in
-from mmncd.engine.checks import explaining_faults, require_usable_hooks
+from mmncd.engine.checks import blaming_the_config, explaining_faults, require_usable_hooks
 from mmncd.engine.processes import bare_model, on_first
 from mmncd.engine.runner import build_runner
+from mmncd.engine.settings import without
 from mmncd.engine.stages import Stage
 from mmncd.errors import UserError
 from mmncd.files.saved import read_saved
 from mmncd.models.weights import Weights
 from mmncd.registry import VISBACKENDS
+
+_SAMPLE = 64  # images
 
 
 class _Passed(Exception):
@@ -28,7 +33,7 @@ class _Passed(Exception):
 
 
 class _OneStep(Hook):
-    """Starts from the weights of the stage before, and stops after one step of training and one of evaluation."""
+    """Starts from the weights of the stage before, and makes the first step an epoch, which it evaluates."""
 
     def __init__(self, inherited: Weights | None) -> None:
         self.inherited = inherited
@@ -40,11 +45,20 @@ class _OneStep(Hook):
         loop.log_interval, loop.compile, loop.graph = 1, False, False  # the step's loss is read, and nothing is tuned
 
     def after_train_iter(self, runner: Runner, *args: Any, **kwargs: Any) -> None:
+        runner.call_hook("after_train_epoch")
         if runner.val_loop:
-            runner.model.eval()
             with explaining_faults("val_dataloader.batch_size"):
-                runner.val_loop.run_iter(0, next(iter(runner.val_dataloader)))
+                _evaluate_briefly(runner)
         raise _Passed
+
+
+@VISBACKENDS.register_module()
+class _Unheard(BaseVisBackend):
+    """Stands in for a back end under its name, so that a trial is logged nowhere and hooks can still call it."""
+
+    experiment = MagicMock()
+
+    def _init_env(self) -> None: ...
 
 
 def try_out(stage: Stage) -> Weights:
@@ -52,12 +66,17 @@ def try_out(stage: Stage) -> Weights:
     previous, inherited = stage.previous, None
     if previous:
         inherited = on_first(lambda: _stored_weights(previous.work_dir)) or try_out(previous)
-    cfg = stage.runner_cfg(with_starting_weights=not previous)
-    back_ends = cfg["visualizer"].pop("vis_backends", None) or ()  # built, but not started: they would log a run
-    with TemporaryDirectory(ignore_cleanup_errors=True) as folder, _quietly(), _in_a_sentence(stage), suppress(_Passed):
-        runner = build_runner(cfg | {"work_dir": folder})
-        for back_end in back_ends:
-            VISBACKENDS.build({"save_dir": folder, **back_end})
+    with (
+        TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        _quietly(),
+        blaming_the_config(f"A trial step of the {stage.name} stage"),
+        explaining_faults(stage.key("train_dataloader.batch_size")),
+        suppress(_Passed),
+    ):
+        cfg = stage.runner_cfg(with_starting_weights=not previous) | {"work_dir": folder}
+        if (cfg.get("visualizer") or {}).get("vis_backends"):
+            cfg["visualizer"]["vis_backends"] = _stand_ins(cfg["visualizer"]["vis_backends"], folder)
+        runner = build_runner(cfg)
         require_usable_hooks(runner)
         runner.register_hook(_OneStep(inherited), "LOWEST")
         runner.train()
@@ -65,6 +84,29 @@ def try_out(stage: Stage) -> Weights:
     del runner
     free_card()
     return weights
+
+
+def _stand_ins(back_ends: Any, folder: str) -> list[dict[str, str]]:
+    """The real back ends are built, which checks their settings, but never started."""
+    stand_ins = []
+    for cfg in [back_ends] if isinstance(back_ends, dict) else back_ends:
+        built = VISBACKENDS.build({"save_dir": folder, **without(cfg, "name")})
+        stand_ins.append({"type": "mmncd._Unheard", "name": cfg.get("name") or type(built).__name__})
+    return stand_ins
+
+
+def _evaluate_briefly(runner: Runner) -> None:
+    """The loader's first batch, and a sample of all splits for the metric's sake."""
+    loader = runner.val_dataloader
+    rows = range(0, len(loader.dataset), max(len(loader.dataset) // _SAMPLE, 1))
+    sample = DataLoader(loader.dataset, loader.batch_size or 1, sampler=rows, collate_fn=loader.collate_fn)
+    runner.model.eval()
+    for number, batch in enumerate([next(iter(loader)), *sample]):
+        runner.val_loop.run_iter(number, batch)
+    try:
+        runner.val_evaluator.evaluate(len(rows))
+    except Exception:  # a metric of the user's own may need every class, so only the whole data can convict it
+        runner.val_loop.run()
 
 
 def _stored_weights(folder: Path) -> Weights | None:
@@ -84,18 +126,3 @@ def _quietly() -> Iterator[None]:
         yield
     finally:
         logger.setLevel(level)
-
-
-@contextmanager
-def _in_a_sentence(stage: Stage) -> Iterator[None]:
-    try:
-        with explaining_faults(stage.key("train_dataloader.batch_size")):
-            yield
-    except (UserError, OSError):
-        raise
-    except Exception as error:  # any value in a config can be wrong, and fail in any way
-        cause, place = str(error).strip().partition("\n")[0].rstrip("."), traceback.extract_tb(error.__traceback__)[-1]
-        raise UserError(
-            f"A trial step of the {stage.name} stage failed, so nothing was changed. {type(error).__name__} in "
-            f"{Path(place.filename).name}:{place.lineno}: {cause}. Mend the config; --debug shows the traceback."
-        ) from error

@@ -2,9 +2,11 @@
 
 import pickle
 import random
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
+from dataclasses import is_dataclass
 from numbers import Number
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from torch.utils._pytree import tree_leaves
 
 from mmncd.ops.randomness import host_random_state
 
+_IMMUTABLE = {bool, int, float, str, type(None)}
 _OF_EVERY_MODULE = vars(nn.Module()).keys() - {"training", "_buffers", "_parameters", "_modules"}
 
 
@@ -52,35 +55,42 @@ class HostWatch:
 
     def check(self) -> None:
         """See whether a hook, or the step itself, has changed a Python attribute."""
-        settings = self._read_settings()
-        if settings != self.settings:
-            name = next(name for name in settings | self.settings if settings.get(name) != self.settings.get(name))
-            self.obstacle = f"{name} is changed from Python; keep it in a buffer, and change that in place"
+        for owner, now in self._read_settings().items():
+            if now != (before := self.settings[owner]):
+                name = next(name for name in now | before if now.get(name) != before.get(name))
+                self.obstacle = f"{owner}.{name} is changed from Python; keep it in a buffer, and change that in place"
 
-    def _read_settings(self) -> dict[str, Any]:
+    def _read_settings(self) -> dict[str, dict[str, Any]]:
         settings = {
-            f"{owner}.{name}": self._summary(value)
-            for owner, attributes in self.owners.items()
-            for name, value in vars(attributes).items()
-            if name not in _OF_EVERY_MODULE
+            owner: self._summaries(vars(attributes), _OF_EVERY_MODULE) for owner, attributes in self.owners.items()
         }
         for number, group in enumerate(self.optimizer.param_groups):  # the graph follows the rate, and only that
-            settings |= {f"optimizer.{number}.{name}": group[name] for name in group.keys() - {"params", "lr"}}
+            settings[f"optimizer.{number}"] = self._summaries(group, {"params", "lr"})
         return settings
+
+    def _summaries(self, values: dict[Any, Any], skipped: Container[str] = ()) -> dict[Any, Any]:
+        # This runs before every replay, so the commonest values take no call.
+        return {
+            name: value if type(value) in _IMMUTABLE else self._summary(value)
+            for name, value in values.items()
+            if name not in skipped
+        }
 
     def _summary(self, value: Any) -> Any:
         """Something that compares unequal once `value` is changed in a way that a graph would miss."""
+        if isinstance(value, dict):
+            return self._summaries(value)
+        if isinstance(value, (list, tuple)):
+            return [item if type(item) in _IMMUTABLE else self._summary(item) for item in value]
         if isinstance(value, Tensor):
             return (value.data_ptr(), value.requires_grad) if value.device == self.device else value.tolist()
-        if isinstance(value, Mapping):
-            return {key: self._summary(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [self._summary(item) for item in value]
-        if isinstance(value, np.ndarray | np.random.Generator | np.random.RandomState | random.Random):
+        if callable(value):
+            return value
+        if isinstance(value, SimpleNamespace) or is_dataclass(value):
+            return self._summaries(getattr(value, "__dict__", {}))
+        if isinstance(value, np.ndarray | np.generic | np.random.Generator | np.random.RandomState | random.Random):
             return pickle.dumps(value)
-        if isinstance(value, Number | str | None):
-            return repr(value)  # since NaN differs from itself
-        return value if callable(value) else None
+        return None
 
 
 class _Recorder(TorchDispatchMode):

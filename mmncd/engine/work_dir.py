@@ -79,7 +79,18 @@ def claim_work_dir(folder: Path, record: Record, overwrite: bool) -> None:
         kept = set_aside(folder / METRICS, f"earlier_{METRICS}")
         logger.warning(f"{folder / METRICS} is of another run or evaluation, and is now {kept}.")
     if before != record:
-        write_text(folder / _RECORD, json.dumps({"format_version": FORMAT_VERSION, **record._asdict()}, indent=1))
+        _write_record(folder, record)
+
+
+def note_scoring(folder: Path, scoring: str, checkpoint: Path) -> None:
+    """Say in the record, if there is one, what `test` has put into metrics.json."""
+    if (folder / _RECORD).is_file() and _is_own(folder / _RECORD) and (record := read_record(folder)):
+        of_this_run = checkpoint.resolve() == (folder / FINAL).resolve()
+        _write_record(folder, record._replace(scoring=scoring if of_this_run else "another model"))
+
+
+def _write_record(folder: Path, record: Record) -> None:
+    write_text(folder / _RECORD, json.dumps({"format_version": FORMAT_VERSION, **record._asdict()}, indent=1))
 
 
 def _clear(folder: Path) -> None:
@@ -96,13 +107,15 @@ def _is_own(path: Path) -> bool:
     if path.suffix == ".pth":
         return _is_own_checkpoint(path)
     text = path.read_text(encoding="utf-8-sig", errors="replace")
+    if not text:  # as a full disk can leave it; there is nothing to lose
+        return True
     if path.name == _RECORD:
-        return text.startswith('{\n "format_version"') and '"settings"' in text
+        return '"format_version"' in text and '"settings"' in text
     if path.name == SKIPPED:
         return text.startswith("path,reason\n")
     if path.name == METRICS:  # a user's own evaluator may give none of the usual keys
         return '"aware/' in text or (text.startswith('{\n "') and path.with_name("expanded_test.py").exists())
-    return "mmncd.keep_batch" in text  # an expanded config
+    return "'mmncd" in text  # an expanded config, which names the scope even if it is cut short
 
 
 def _is_own_checkpoint(path: Path) -> bool:

@@ -73,7 +73,7 @@ class NCL(Pairwise):
     def neighbour_contrast(self, query: Tensor, own: Tensor) -> Tensor:
         """[batch]. The positives are the second view and the nearest entries."""
         near = torch.cat([own, query @ self.unlabelled.read("keys").T], 1)
-        neighbours = near.topk(self.num_neighbours).indices
+        neighbours = near.argsort(descending=True)[:, : self.num_neighbours]
         targets = torch.zeros_like(near).scatter(1, neighbours, (1 - _SECOND_VIEW) / self.num_neighbours)
         targets[:, 0] = _SECOND_VIEW
         logits = near / self.temperature
@@ -87,10 +87,10 @@ class NCL(Pairwise):
 
         No mix is formed: q·(μu + νl) / |μu + νl| follows from q·u, q·l and u·l, and μ² + ν² = 5/9, 2μν = 4/9.
         """
-        to_far, far = near.topk(self.easy_negatives, largest=False)  # [batch, easy]
+        to_far, far = (part[:, : self.easy_negatives] for part in near.sort())  # [batch, easy]
         keys = self.labelled.read("keys")
         drawn = torch.rand(_ROUNDS, 1, len(keys), device=keys.device).topk(self.easy_negatives).indices
         to_drawn = (query @ keys.T)[:, drawn[:, 0]].transpose(0, 1)  # [round, batch, easy]
         length = (5 / 9 + 4 / 9 * (self.unlabelled.read("keys") @ keys.T)[far, drawn]).sqrt()
         mixes = torch.cat([(share * to_far + (1 - share) * to_drawn) / length for share in (1 / 3, 2 / 3)])
-        return mixes.transpose(0, 1).flatten(1).topk(self.hard_negatives).values
+        return mixes.transpose(0, 1).flatten(1).sort(descending=True).values[:, : self.hard_negatives]

@@ -133,7 +133,7 @@ def test_muon_takes_orthogonal_steps_with_filters_and_nesterovs_with_the_rest():
         for optimizer in optimizers:
             optimizer.step()
     torch.testing.assert_close(ours.bias, theirs.bias)
-    singular_values = torch.linalg.svdvals((before - ours.weight).flatten(1) / (0.1 * 0.25))
+    singular_values = torch.linalg.svdvals((before - ours.weight).flatten(1) / (0.1 * 0.1))
     assert 0.6 < singular_values.min() < singular_values.max() < 1.25
 
 
@@ -152,7 +152,9 @@ def test_a_ramp_raises_a_weight_as_the_square_of_the_progress():
         ("optim_wraper = dict(optimizer=dict(lr=1))", "optim_wraper has no effect. Did you mean optim_wrapper?"),
         ("train_pipeline = [dict(type='RandomFlip')]", "train_pipeline has no effect. Set data.views"),
         ("val_cfg = dict()  # val_cfg is MMEngine's", "val_cfg has no effect"),
-        ("max_epochs = 3", "max_epochs has no effect"),
+        ("quick, gpus, tag = True, 2, 'a'\nif quick:\n    method = f'{tag}{512//gpus}'", ""),
+        ("val_dataloader = dict(drop_last=True)", "val_dataloader.drop_last has no effect"),
+        ("'Sets max_epochs.'\nmax_epochs = 3", "max_epochs has no effect"),
         ("model = dict(data_preprocessor=dict(mean=[0, 0, 0]))", "model.data_preprocessor has no effect"),
         ("model = dict(head=dict(num_novel=8))", "Set model.num_novel instead"),
         ("pretrain = dict(val_dataloader=dict(batch_size=8))", "pretrain.val_dataloader has no effect"),
@@ -186,7 +188,12 @@ def test_freezing_a_pretrained_backbone_in_the_last_stage_only_names_the_second_
 
 
 @pytest.mark.parametrize(
-    "change", [dict(type=v2.ColorJitter, brightness=0.5), dict(type="torchvision.transforms.ColorJitter", contrast=0.5)]
+    "change",
+    [
+        dict(type=v2.Compose, transforms=[v2.ColorJitter(0.5), v2.GaussianNoise(sigma=0)]),
+        dict(type=v2.ColorJitter, brightness=0.5),
+        dict(type="torchvision.transforms.ColorJitter", contrast=0.5),
+    ],
 )
 def test_torchvisions_colour_changes_draw_per_image(change):
     views = dict(large=dict(crop=dict(type="NoCrop"), colour=[change]))
@@ -222,6 +229,12 @@ def test_a_run_resumes_after_its_first_weights_are_gone(key, stop):
     shutil.rmtree("first")
     train("run", FRAGILE | {key: value})
     assert same_weights(weights("run"), weights("unbroken"))
+
+
+def test_a_rate_for_weights_that_do_not_exist_is_named(caplog):
+    train(options={"optim_wrapper.paramwise_cfg.custom_keys": {"bakbone": dict(lr_mult=0.1), "head": dict(lr_mult=2)}})
+    assert "custom_keys.bakbone has no effect" in caplog.text
+    assert "custom_keys.head" not in caplog.text
 
 
 def test_options_serve_twice():

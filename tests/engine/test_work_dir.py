@@ -84,6 +84,12 @@ def test_testing_and_benchmarking_leave_other_tools_files_alone(finished):
         ({"pretrain.optim_wrapper.optimizer.momentum": "high"}, "trial step of the pretrain stage failed"),
         ({"custom_hooks.0.iterations": 1.5}, "trial step of the discovery stage failed"),
         ({"val_evaluator.type": "DumpResults", "val_evaluator.out_file_path": "x.txt"}, "trial step"),
+        ({"val_evaluator.type": "CountsImages", "val_evaluator.per": 0}, "trial step.*ZeroDivisionError"),
+        ({"param_scheduler": dict(_delete_=True, type="StepLR", step_size=0)}, "trial step.*ZeroDivisionError"),
+        ({"default_hooks.checkpoint.interval": [0, 1]}, "whole numbers"),
+        ({"optim_wrapper.optimizer.lr": [0, 1]}, r"optimizer.lr is \[0, 1\]"),
+        ({"pretrain.train_cfg": None}, "Reading the config failed"),
+        ({"data.known": 0.5}, "Reading the data failed"),
         ({"visualizer.vis_backends": [dict(type="Nothing")]}, "Nothing is not registered"),
     ],
 )
@@ -91,6 +97,18 @@ def test_overwrite_keeps_the_run_if_the_new_settings_fail(options, message, fini
     with pytest.raises(UserError, match=message):
         train(options=options, overwrite=True)
     assert contents() == finished
+
+
+def test_hooks_may_call_a_back_end_during_the_trial():
+    train(options={"default_hooks.mine.type": "LogsToItsBackEnd"})
+    assert sum(path.read_text().count('"mine"') for path in Path("run").glob("*/vis_data/scalars.json")) == 1
+    train("unseen", {"visualizer": None})
+
+
+def test_another_models_figures_do_not_pass_for_the_runs(finished):
+    own, other = train(), train("other", {"randomness.seed": 1})
+    assert mmncd.test("iic/digits", "other/final.pth", "run", options=TINY, overwrite=True) == other != own
+    assert train() == own
 
 
 def test_overwrite_sets_a_damaged_checkpoint_aside_and_keeps_earlier_ones(finished):

@@ -14,6 +14,7 @@ from mmncd.data.datasets import BatchedImages
 from mmncd.data.sources import Images
 from mmncd.data.splits import Task
 from mmncd.engine.config import load_config
+from mmncd.engine.ignored import warn_of_ignored
 from mmncd.engine.stages import expand
 from mmncd.registry import DATA_SAMPLERS, HOOKS, MODELS, PARAM_SCHEDULERS
 
@@ -46,8 +47,10 @@ def build_stage(cfg, task):
 
 
 @pytest.mark.parametrize("name", SHIPPED)
-def test_a_shipped_config_builds(name):
+def test_a_shipped_config_builds(name, caplog):
     cfg = load_config(name)
+    warn_of_ignored(cfg, ())
+    assert not caplog.text
     assert published(cfg.method, "CIFAR100-20", ablation=True) or cfg.method in ("OpenMix", "rKD + IIC")
     task = stand_in_task(cfg)
     stage = expand(cfg, task)
