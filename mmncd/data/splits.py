@@ -58,7 +58,7 @@ class Task:
             for path in map(Path, map(os.fsdecode, images)):
                 digest.update(b"%b %d" % (os.fsencode(path.name), path.stat().st_size if path.exists() else 0))
         else:
-            digest.update(np.ascontiguousarray(images))
+            digest.update(np.ascontiguousarray(images).data)
         return digest.hexdigest()[:16]
 
 

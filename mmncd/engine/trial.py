@@ -73,7 +73,8 @@ def try_out(stage: Stage) -> Weights:
         explaining_faults(stage.key("train_dataloader.batch_size")),
         suppress(_Passed),
     ):
-        cfg = stage.runner_cfg(with_starting_weights=not previous) | {"work_dir": folder}
+        cfg = stage.runner_cfg(with_starting_weights=not previous)
+        cfg["work_dir"] = folder
         if (cfg.get("visualizer") or {}).get("vis_backends"):
             cfg["visualizer"]["vis_backends"] = _stand_ins(cfg["visualizer"]["vis_backends"], folder)
         runner = build_runner(cfg)
