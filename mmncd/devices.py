@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 from mmengine.device import get_device
 
-from mmncd.errors import UserError
+from mmncd.errors import UserError, first_line
 
 logger = logging.getLogger(__name__)
 
@@ -105,8 +105,7 @@ def _require_cuda(index: int | None) -> torch.device:
             raise UserError(f"{torch.cuda.get_device_name(device)} is too old for {build}. {_INSTALL}.")
         torch.ones(1, device=device)  # a card that is too new, or taken, fails at its first kernel
     except RuntimeError as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise UserError(f"{build} cannot use the card ({cause}). Check nvidia-smi. {_INSTALL}.") from error
+        raise UserError(f"{build} cannot use the card ({first_line(error)}). Check nvidia-smi. {_INSTALL}.") from error
     return device
 
 

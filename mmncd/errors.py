@@ -24,4 +24,9 @@ def first_cause(error: BaseException) -> str:
     """The first line of the earliest error in the chain that led to `error`."""
     while error.__context__:
         error = error.__context__
+    return first_line(error)
+
+
+def first_line(error: BaseException) -> str:
+    """An error's first line without its full stop, to quote within a sentence."""
     return str(error).strip().partition("\n")[0].rstrip(".")

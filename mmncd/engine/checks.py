@@ -9,7 +9,7 @@ from mmengine.hooks import CheckpointHook, EarlyStoppingHook, EMAHook
 from mmengine.runner import Runner
 
 from mmncd.engine.checkpoints import SafeCheckpointHook
-from mmncd.errors import UserError, is_out_of_memory
+from mmncd.errors import UserError, first_line, is_out_of_memory
 
 # MMEngine's hooks that would quietly spoil a run.
 _REFUSED_HOOKS = {
@@ -44,7 +44,7 @@ def blaming_the_config(work: str) -> Iterator[None]:
     except (UserError, OSError):
         raise
     except Exception as error:
-        cause, place = str(error).strip().partition("\n")[0].rstrip("."), traceback.extract_tb(error.__traceback__)[-1]
+        cause, place = first_line(error), traceback.extract_tb(error.__traceback__)[-1]
         raise UserError(
             f"{work} failed, so nothing was changed. {type(error).__name__} in {Path(place.filename).name}:"
             f"{place.lineno}: {cause}. Check the settings that you changed; --debug shows the traceback."

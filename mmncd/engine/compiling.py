@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch._dynamo.exc import TorchDynamoException
 
 from mmncd.engine.graph import Step
+from mmncd.errors import first_line
 from mmncd.models import NCDModel
 
 logger = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ class CompiledStep:
         try:
             return self.step(batch)
         except TorchDynamoException as error:
-            logger.info(f"Training uncompiled: {str(error).strip().splitlines()[0]}")
+            logger.info(f"Training uncompiled: {first_line(error)}.")
             while self.compiled:
                 delattr(*self.compiled.pop())
             self.model.zero_grad()
