@@ -11,7 +11,7 @@ from mmncd.errors import UserError
 from mmncd.methods.rs import RS
 from mmncd.models import LinearHeads
 from mmncd.models.backbones import last_output
-from mmncd.models.freezing import last_stage
+from mmncd.models.backbones.freezing import last_stage
 from mmncd.models.queue import Queue, random_directions
 from mmncd.ops.masks import masked_mean
 from mmncd.ops.precision import autocast, widen

@@ -1,8 +1,7 @@
 """The parts that methods are built from."""
 
-from mmncd.models.backbones import SmallConvNet
+from mmncd.models.backbones import LayerPooling, Projected, SmallConvNet
 from mmncd.models.base import NCDModel
-from mmncd.models.frozen import LayerPooling, Projected
 from mmncd.models.heads import CosineLayer, DualHead, LinearHeads
 from mmncd.models.losses import InterClassSKLD, IntraClassMSE, IntraClassSKLD, PlugInLoss
 

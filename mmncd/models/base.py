@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from mmncd.errors import UserError
 from mmncd.models.backbones import build_backbone, extract_features, measure_width
-from mmncd.models.freezing import freeze_before_last_stage
-from mmncd.models.layout import use_channels_last
+from mmncd.models.backbones.freezing import freeze_before_last_stage
+from mmncd.models.backbones.layout import use_channels_last
 from mmncd.models.losses import PlugInLoss
 from mmncd.models.weights import Weights, load_all, load_pretrained_backbone, read_weights, under
 from mmncd.ops.precision import autocast, widen

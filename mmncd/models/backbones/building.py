@@ -1,10 +1,9 @@
-"""Using any MMPreTrain backbone as a function from images to one feature vector each."""
+"""Building a backbone from its config."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import torch
-from torch import Tensor, nn
+from torch import nn
 
 from mmncd.errors import UserError, did_you_mean
 from mmncd.registry import MODELS
@@ -46,38 +45,3 @@ def build_backbone(cfg: Mapping[str, Any]) -> nn.Module:
             f"The backbone {name} rejects its settings: {error}. "
             "Mend model.backbone, and give it _delete_=True when you change the family."
         ) from error
-
-
-def last_output(backbone: nn.Module, images: Tensor) -> Tensor:
-    output = backbone(images)
-    while isinstance(output, tuple | list):
-        output = output[-1]
-    return output
-
-
-def extract_features(backbone: nn.Module, images: Tensor) -> Tensor:
-    """The backbone's last output, averaged over positions or tokens if it has any: [image, width]."""
-    output = last_output(backbone, images)
-    if output.ndim == 2:
-        return output
-    channels_last = getattr(getattr(backbone, "timm_model", None), "output_fmt", None) == "NHWC"
-    if output.ndim == 3 or channels_last:
-        return output.flatten(1, -2).mean(1)
-    return output.mean((2, 3))
-
-
-@torch.no_grad()
-def measure_width(backbone: nn.Module, input_shapes: Mapping[str, Sequence[int]]) -> int:
-    """Find the feature width by a dry run on each shape. A shape's key is the setting that decides it."""
-    backbone.eval()
-    for setting, shape in input_shapes.items():
-        try:
-            width = extract_features(backbone, torch.zeros(1, *shape)).shape[-1]
-        except (RuntimeError, AssertionError, ValueError) as error:
-            pads = "Swin" in type(backbone).__name__
-            raise UserError(
-                f"{type(backbone).__name__} cannot take crops of {shape[-1]} px. Set {setting} to a size that it "
-                f"takes{', or set model.backbone.pad_small_map=True' if pads else ''}."
-            ) from error
-    backbone.train()
-    return width

@@ -1,6 +1,6 @@
-"""Backbones that wrap another, for discovery on frozen features."""
+"""From what a backbone gives to one feature vector for each image."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import isqrt
 from typing import Any, cast
 
@@ -8,9 +8,45 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mmncd.models.backbones import build_backbone, extract_features
+from mmncd.errors import UserError
+from mmncd.models.backbones.building import build_backbone
 from mmncd.ops.precision import widen
 from mmncd.registry import MODELS
+
+
+def last_output(backbone: nn.Module, images: Tensor) -> Tensor:
+    output = backbone(images)
+    while isinstance(output, tuple | list):
+        output = output[-1]
+    return output
+
+
+def extract_features(backbone: nn.Module, images: Tensor) -> Tensor:
+    """The backbone's last output, averaged over positions or tokens if it has any: [image, width]."""
+    output = last_output(backbone, images)
+    if output.ndim == 2:
+        return output
+    channels_last = getattr(getattr(backbone, "timm_model", None), "output_fmt", None) == "NHWC"
+    if output.ndim == 3 or channels_last:
+        return output.flatten(1, -2).mean(1)
+    return output.mean((2, 3))
+
+
+@torch.no_grad()
+def measure_width(backbone: nn.Module, input_shapes: Mapping[str, Sequence[int]]) -> int:
+    """Find the feature width by a dry run on each shape. A shape's key is the setting that decides it."""
+    backbone.eval()
+    for setting, shape in input_shapes.items():
+        try:
+            width = extract_features(backbone, torch.zeros(1, *shape)).shape[-1]
+        except (RuntimeError, AssertionError, ValueError) as error:
+            pads = "Swin" in type(backbone).__name__
+            raise UserError(
+                f"{type(backbone).__name__} cannot take crops of {shape[-1]} px. Set {setting} to a size that it "
+                f"takes{', or set model.backbone.pad_small_map=True' if pads else ''}."
+            ) from error
+    backbone.train()
+    return width
 
 
 @MODELS.register_module()
