@@ -19,7 +19,7 @@ from mmncd import cli
 from mmncd.apis.summary import markdown_table
 from mmncd.console import exit_on_signals, plain_messages
 from mmncd.devices import choose_device
-from mmncd.engine.settings import digest_of
+from mmncd.engine.record import digest_of
 from mmncd.errors import UserError
 from mmncd.files.safe import write_text
 from mmncd.files.saved import read_saved

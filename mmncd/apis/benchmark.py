@@ -13,8 +13,8 @@ from mmncd.apis.published import ABLATIONS, AGNOSTIC_KEYS, AWARE_KEYS, parent_na
 from mmncd.apis.recipes import departures
 from mmncd.apis.summary import markdown_table, not_comparable
 from mmncd.apis.training import train
-from mmncd.engine.checkpoints import FINAL
 from mmncd.engine.config import load_config
+from mmncd.engine.hooks.checkpoints import FINAL
 from mmncd.engine.processes import on_first
 from mmncd.errors import UserError
 from mmncd.files.safe import write_text

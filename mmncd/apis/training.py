@@ -15,16 +15,16 @@ from mmncd.apis.recipes import departures
 from mmncd.apis.summary import results_table
 from mmncd.data.splits import Task
 from mmncd.devices import announce, current_device, using_device
-from mmncd.engine.checkpoints import FINAL, checkpoints_in
 from mmncd.engine.checks import blaming_the_config, explaining_faults
 from mmncd.engine.config import load_config
 from mmncd.engine.evaluate import build_tester, evaluate
+from mmncd.engine.hooks.checkpoints import FINAL, checkpoints_in
+from mmncd.engine.hooks.progress import list_skipped
 from mmncd.engine.ignored import warn_of_ignored
 from mmncd.engine.optimizers import needs_loss_scaling
 from mmncd.engine.processes import hold, join_processes, on_first
-from mmncd.engine.progress import list_skipped
+from mmncd.engine.record import REVISION, WEIGHT_KEYS, Record, describe_scoring, flatten
 from mmncd.engine.run import run_stage
-from mmncd.engine.settings import REVISION, WEIGHT_KEYS, Record, describe_scoring, flatten
 from mmncd.engine.stages import Stage, expand, task_of
 from mmncd.engine.trial import try_out
 from mmncd.engine.work_dir import (

@@ -8,7 +8,7 @@ from pathlib import Path
 from mmengine.hooks import CheckpointHook, EarlyStoppingHook, EMAHook
 from mmengine.runner import Runner
 
-from mmncd.engine.checkpoints import SafeCheckpointHook
+from mmncd.engine.hooks.checkpoints import SafeCheckpointHook
 from mmncd.errors import UserError, first_line, is_out_of_memory
 
 # MMEngine's hooks that would quietly spoil a run.

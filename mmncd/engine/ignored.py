@@ -11,7 +11,7 @@ from typing import Any
 from mmengine.config import Config
 
 from mmncd.engine.config import STAGE_KEYS, TOP_KEYS, is_stage
-from mmncd.engine.settings import flatten
+from mmncd.engine.record import flatten
 from mmncd.errors import did_you_mean
 
 logger = logging.getLogger(__name__)

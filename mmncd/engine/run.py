@@ -5,8 +5,8 @@ import logging
 from mmengine.runner import Runner
 
 from mmncd.devices import free_card
-from mmncd.engine.checkpoints import FINAL, newest_checkpoint
 from mmncd.engine.checks import explaining_faults, require_usable_hooks
+from mmncd.engine.hooks.checkpoints import FINAL, newest_checkpoint
 from mmncd.engine.processes import bare_model, hold, on_first
 from mmncd.engine.runner import build_runner
 from mmncd.engine.stages import Stage

@@ -17,7 +17,7 @@ from mmncd.data.splits import MAX_NOVEL_CLASSES, Task, load_task
 from mmncd.devices import current_device
 from mmncd.engine.config import RUNTIME_KEYS, STAGE_KEYS
 from mmncd.engine.optimizers import fit_to_device
-from mmncd.engine.settings import WORKER_KEYS, Record, describe_settings, digest_of, without
+from mmncd.engine.record import WORKER_KEYS, Record, describe_settings, digest_of, without
 from mmncd.errors import UserError
 from mmncd.models.stored import SOURCES_OF_WEIGHTS
 

@@ -14,11 +14,11 @@ from mmengine.visualization import BaseVisBackend
 from torch.utils.data import DataLoader
 
 from mmncd.devices import free_card
-from mmncd.engine.checkpoints import checkpoints_in
 from mmncd.engine.checks import blaming_the_config, explaining_faults, require_usable_hooks
+from mmncd.engine.hooks.checkpoints import checkpoints_in
 from mmncd.engine.processes import bare_model, on_first
+from mmncd.engine.record import without
 from mmncd.engine.runner import build_runner
-from mmncd.engine.settings import without
 from mmncd.engine.stages import Stage
 from mmncd.errors import UserError
 from mmncd.files.saved import read_saved

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from mmncd.engine.checkpoints import FINAL, checkpoints_in, epoch_of
-from mmncd.engine.settings import Record, flatten
+from mmncd.engine.hooks.checkpoints import FINAL, checkpoints_in, epoch_of
+from mmncd.engine.record import Record, flatten
 from mmncd.errors import UserError
 from mmncd.files.safe import set_aside, write_text
 from mmncd.files.saved import FORMAT_VERSION, DamagedFile, read_tensors, require_known_format

@@ -128,7 +128,7 @@ def test_too_little_memory_is_not_taken_for_damage():
     torch.save({"format_version": 1, "state_dict": {"large": torch.zeros(2**25)}}, "epoch_1.pth")
     script = """
 import resource, pathlib
-from mmncd.engine.checkpoints import newest_checkpoint
+from mmncd.engine.hooks.checkpoints import newest_checkpoint
 cap = int(pathlib.Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize() + 2**26
 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 newest_checkpoint(pathlib.Path())

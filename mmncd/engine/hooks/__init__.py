@@ -1,0 +1,1 @@
+"""What happens around the steps: labelling, checkpoints, progress and refreshing."""
