@@ -20,7 +20,7 @@ LAYERS = [
     {"cli"},
     {"__init__", "console"},
     {"apis"},
-    {"discovery"},
+    {"discovery", "evaluation"},
     {"engine"},
     {"methods", "data"},
     {"models"},

@@ -30,13 +30,13 @@ from PIL import Image, ImageFilter, ImageOps
 from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms as tv
 
-from mmncd.apis.summary import markdown_table
 from mmncd.console import plain_messages
 from mmncd.data.decode import holds_paths
 from mmncd.devices import choose_device, current_device, device_name, using_device
 from mmncd.engine.config import load_config
 from mmncd.engine.runner import build_runner
 from mmncd.engine.stages import expand, task_of
+from mmncd.evaluation.tables import markdown_table
 from mmncd.structures import Batch
 
 COLOUR_CHANGES: dict[str, Callable[[Image.Image], Image.Image]] = {

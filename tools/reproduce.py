@@ -16,11 +16,11 @@ from pathlib import Path
 import torch
 
 from mmncd import cli
-from mmncd.apis.summary import markdown_table
 from mmncd.console import exit_on_signals, plain_messages
 from mmncd.devices import choose_device
 from mmncd.engine.record import digest_of
 from mmncd.errors import UserError
+from mmncd.evaluation.tables import markdown_table
 from mmncd.files.safe import write_text
 from mmncd.files.saved import read_saved
 

@@ -1,60 +1,25 @@
-"""Running configs over several seeds, and setting the results out as the paper does."""
+"""Running configs over several seeds."""
 
 import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from statistics import fmean, stdev
-from typing import Any, NamedTuple
+from typing import Any
 
 from mmengine.config import Config
 
-from mmncd.apis.published import ABLATIONS, AGNOSTIC_KEYS, AWARE_KEYS, parent_name, published
-from mmncd.apis.recipes import departures
-from mmncd.apis.summary import markdown_table, not_comparable
 from mmncd.apis.training import train
 from mmncd.engine.config import load_config
 from mmncd.engine.hooks.checkpoints import FINAL
 from mmncd.engine.processes import on_first
 from mmncd.errors import UserError
-from mmncd.files.safe import write_text
+from mmncd.evaluation.comparison import Runs, require_own_tables, write_tables
+from mmncd.evaluation.published import parent_name
+from mmncd.evaluation.recipes import departures
 from mmncd.files.saved import read_saved
-from mmncd.files.tables import write_table
 from mmncd.locations import config_path, default_work_dir
 
 logger = logging.getLogger(__name__)
-
-Runs = dict[tuple[str, str], list[dict[str, float]]]  # by (method, benchmark): each seed's metrics and "seconds"
-Departures = Mapping[tuple[str, str], Sequence[str]]  # by (method, benchmark): the settings that are not the paper's
-
-_LEGEND = "Mean ± standard deviation over seeds, with the published figure in brackets."
-# Each table's title, and its figures by the names of their columns.
-_TABLES = {
-    "task_aware": ("Task-aware, on the unlabelled training images", {"ACC": AWARE_KEYS[0]}),
-    "task_agnostic": (
-        "Task-agnostic, on the test images",
-        dict(zip(("known", "novel", "all"), AGNOSTIC_KEYS, strict=True)),
-    ),
-    "ablation": (
-        "Ablation, on the unlabelled training images",
-        dict(zip(("ACC", "NMI", "ARI"), AWARE_KEYS, strict=True)),
-    ),
-}
-_IMAGENET_SUBSETS = ("ImageNet (A)", "ImageNet (B)", "ImageNet (C)")
-
-
-class Figure(NamedTuple):
-    """One row of a CSV table."""
-
-    method: str
-    benchmark: str
-    metric: str
-    mean: float
-    deviation: float | None  # the sample standard deviation over seeds
-    seeds: int
-    seconds: float  # of training per run, earlier stages included
-    published: float | None
-    recipe_differs: str  # the settings in which these runs depart from the published one
 
 
 def benchmark(
@@ -70,7 +35,7 @@ def benchmark(
     if seeds < 1 or "randomness.seed" in (options or {}):
         raise UserError("A benchmark runs the seeds from 0. Give their number with --seeds, 1 or more.")
     loaded = {path: load_config(path, options) for path in dict.fromkeys(config_path(c).resolve() for c in configs)}
-    on_first(lambda: _require_own_tables(Path(work_dir)))
+    on_first(lambda: require_own_tables(Path(work_dir)))
     runs: Runs = defaultdict(list)
     for seed in range(seeds):
         for path, cfg in loaded.items():
@@ -85,28 +50,6 @@ def benchmark(
     on_first(lambda: write_tables(runs, Path(work_dir), differing))
 
 
-def write_tables(runs: Runs, folder: Path, differing: Departures | None = None) -> None:
-    """Write tables.md, and one CSV file for each of its tables."""
-    runs, differing, text = _average_imagenet(runs), differing or {}, ""
-    for name, (title, columns) in _TABLES.items():
-        figures = _figures(runs, columns, differing, ablation=name == "ablation")
-        write_table(folder / f"{name}.csv", Figure._fields, ([_cell(value) for value in row] for row in figures))
-        if figures:
-            text += f"## {title}\n\n{_by_method_and_benchmark(figures, columns)}\n\n"
-    text += f"{_LEGEND} Times are per run.\n"
-    for (method, name), settings in differing.items():
-        text += f"\n† {method} on {name}: {not_comparable(settings)}\n" if settings else ""
-    write_text(folder / "tables.md", text)
-    logger.info(f"\n{text}Saved {folder / 'tables.md'} and its CSV files.")
-
-
-def _require_own_tables(folder: Path) -> None:
-    signs = {"tables.md": _LEGEND} | {f"{name}.csv": "method,benchmark,metric,mean," for name in _TABLES}
-    for name, sign in signs.items():
-        if (folder / name).exists() and sign not in (folder / name).read_text(encoding="utf-8", errors="replace"):
-            raise UserError(f"{folder / name} was not written by mmncd. Move it, or use another --work-dir.")
-
-
 def _short_name(path: Path) -> str:
     return f"{path.parent.name}/{path.stem}"
 
@@ -116,57 +59,3 @@ def _row_name(path: Path, loaded: Mapping[Path, Config]) -> str:
     cfg = loaded[path]
     twins = sum((other.method, other.benchmark) == (cfg.method, cfg.benchmark) for other in loaded.values())
     return cfg.method if twins == 1 else f"{cfg.method} ({_short_name(path)})"
-
-
-def _average_imagenet(runs: Runs) -> Runs:
-    """Where a method has all three subsets, their mean for each seed takes their place."""
-    runs = dict(runs)
-    for method in dict.fromkeys(method for method, _ in runs):
-        if all((method, subset) in runs for subset in _IMAGENET_SUBSETS):
-            by_seed = zip(*(runs.pop((method, subset)) for subset in _IMAGENET_SUBSETS), strict=True)
-            runs[method, "ImageNet"] = [{key: fmean(run[key] for run in trio) for key in trio[0]} for trio in by_seed]
-    return runs
-
-
-def _figures(runs: Runs, columns: Mapping[str, str], differing: Departures, ablation: bool) -> list[Figure]:
-    figures = []
-    for (method, name), seeds in runs.items():
-        if ablation and parent_name(method) not in ABLATIONS:
-            continue
-        paper = {} if name in _IMAGENET_SUBSETS else published(method, name, ablation)
-        seconds = fmean(run["seconds"] for run in seeds)
-        differs = " ".join(differing.get((method, parent_name(name)), ()))
-        for key in columns.values():
-            if values := [run[key] for run in seeds if key in run]:
-                deviation = stdev(values) if len(values) > 1 else None
-                figures.append(
-                    Figure(method, name, key, fmean(values), deviation, len(values), seconds, paper.get(key), differs)
-                )
-    return figures
-
-
-def _by_method_and_benchmark(figures: Sequence[Figure], columns: Mapping[str, str]) -> str:
-    rows: dict[str, dict[str, str]] = defaultdict(dict)
-    for figure in figures:
-        digits = 1 if figure.metric.endswith("acc") else 4
-        text = f"{figure.mean:.{digits}f}"
-        text += "" if figure.deviation is None else f" ± {figure.deviation:.{digits}f}"
-        text += "" if figure.published is None else f" ({figure.published}{'†' if figure.recipe_differs else ''})"
-        rows[figure.method][f"{figure.benchmark} {figure.metric}"] = text
-        rows[figure.method][f"{figure.benchmark} runs"] = f"{figure.seeds}, {_duration(figure.seconds)}"
-    header: dict[str, str] = {}
-    for name in dict.fromkeys(figure.benchmark for figure in figures):
-        header |= {f"{name} {key}": f"{name} {title}" for title, key in columns.items()}
-        header[f"{name} runs"] = "seeds, time"
-    body = [[method, *(cells.get(key, "-") for key in header)] for method, cells in rows.items()]
-    return markdown_table([["method", *header.values()], *body])
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
-
-
-def _cell(value: str | float | None) -> str:
-    return "" if value is None else str(round(value, 4) if isinstance(value, float) else value)

@@ -11,8 +11,6 @@ from mmengine.config import Config
 from mmengine.dist import is_main_process
 from mmengine.runner import Runner
 
-from mmncd.apis.recipes import departures
-from mmncd.apis.summary import results_table
 from mmncd.data.splits import Task
 from mmncd.devices import announce, current_device, using_device
 from mmncd.engine.checks import blaming_the_config, explaining_faults
@@ -39,6 +37,8 @@ from mmncd.engine.work_dir import (
     require_same,
 )
 from mmncd.errors import UserError
+from mmncd.evaluation.recipes import departures
+from mmncd.evaluation.tables import results_table
 from mmncd.files.safe import require_unlocked, write_text
 from mmncd.files.saved import read_saved
 from mmncd.models.weights import is_url
@@ -124,7 +124,7 @@ def test(
             metrics = _score(cfg, runner, departures(cfg) + shortened, overwrite)
             on_first(lambda: note_scoring(folder, describe_scoring(cfg, task), Path(checkpoint)))
             if figures and is_main_process():
-                from mmncd.apis.figures import write_figures  # slow to import
+                from mmncd.evaluation.figures import write_figures  # slow to import
 
                 history[-1] |= metrics
                 logger.info(f"Saved {', '.join(write_figures(runner, history, folder))} in {folder}.")

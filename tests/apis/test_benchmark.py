@@ -9,7 +9,7 @@ from PIL import Image
 
 import mmncd
 from mmncd import cli
-from mmncd.apis.benchmark import write_tables
+from mmncd.evaluation.comparison import write_tables
 
 ACC = "aware/unlabelled_train/acc"
 

@@ -15,12 +15,12 @@ from torchvision.transforms import v2
 
 import mmncd
 from mmncd import UserError
-from mmncd.apis.recipes import departures
 from mmncd.engine import FilterMuon
 from mmncd.engine.config import load_config
 from mmncd.engine.ignored import warn_of_ignored
 from mmncd.engine.record import digest_of
 from mmncd.engine.stages import expand, task_of
+from mmncd.evaluation.recipes import departures
 from mmncd.files.saved import read_saved
 from mmncd.registry import MODELS
 

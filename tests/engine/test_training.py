@@ -14,7 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import mmncd
 from mmncd import UserError, cli
-from mmncd.apis.summary import results_table
+from mmncd.evaluation.tables import results_table
 from mmncd.files.saved import read_saved
 
 WITNESSED = {"default_hooks.witness.type": "Witness"}

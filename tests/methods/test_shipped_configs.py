@@ -9,13 +9,13 @@ from methods.walking import SHIPPED
 from mmengine.optim import build_optim_wrapper
 from mmengine.registry import DefaultScope
 
-from mmncd.apis.published import parent_name, published
 from mmncd.data.datasets import BatchedImages
 from mmncd.data.sources import Images
 from mmncd.data.splits import Task
 from mmncd.engine.config import load_config
 from mmncd.engine.ignored import warn_of_ignored
 from mmncd.engine.stages import expand
+from mmncd.evaluation.published import parent_name, published
 from mmncd.registry import DATA_SAMPLERS, HOOKS, MODELS, PARAM_SCHEDULERS
 
 CLASSES = {"CIFAR100-20": (80, 20), "CIFAR100-50": (50, 50), "ImageNet": (882, 30)}

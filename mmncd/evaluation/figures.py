@@ -12,10 +12,10 @@ from mmengine.runner import Runner
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
-from mmncd.apis.figures import plots
 from mmncd.data.datasets import keep_batch
 from mmncd.engine.processes import bare_model
 from mmncd.errors import UserError
+from mmncd.evaluation import plots
 from mmncd.files.safe import write_whole
 from mmncd.ops.matching import count_pairs, match
 from mmncd.structures import EVALUATED_SPLITS

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from mmncd.apis.published import published
+from mmncd.evaluation.published import published
 
 _ROWS = {
     "aware/unlabelled_train/acc": ("task-aware", "unlabelled train"),

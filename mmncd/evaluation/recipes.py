@@ -5,10 +5,10 @@ from typing import Any
 from mmengine.config import Config
 from mmengine.dist import get_world_size
 
-from mmncd.apis.published import parent_name, published
 from mmncd.engine.config import STAGE_KEYS, load_config
 from mmncd.engine.record import LOOP_KEYS, WORKER_KEYS, flatten, without
 from mmncd.errors import UserError
+from mmncd.evaluation.published import parent_name, published
 
 # The shipped config with each method's published recipe. For the others it is <method>/<data>.
 _CONFIGS = {

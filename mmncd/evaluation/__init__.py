@@ -1,0 +1,1 @@
+"""Setting results out: tables, figures, and the published figures beside ours."""
