@@ -1,6 +1,5 @@
-_base_ = "../uno/cifar10_cpu.py"
+_base_ = ["../uno/cifar10_cpu.py", "../_base_/methods/iic.py"]
 
 method = "IIC (CPU)"
-model = dict(
-    losses=dict(inter=dict(type="InterClassSKLD", weight=0.05, ramp=1), intra=dict(type="IntraClassSKLD", weight=0.01))
-)
+_base_.iic_losses.inter.ramp = 1
+model = dict(losses=_base_.iic_losses)

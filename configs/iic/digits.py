@@ -1,6 +1,4 @@
-_base_ = "../uno/digits.py"
+_base_ = ["../uno/digits.py", "../_base_/methods/iic.py"]
 
 method = "IIC"
-model = dict(
-    losses=dict(inter=dict(type="InterClassSKLD", weight=0.05), intra=dict(type="IntraClassSKLD", weight=0.01))
-)
+model = dict(losses=_base_.iic_losses)

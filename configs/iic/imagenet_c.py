@@ -1,7 +1,4 @@
-_base_ = "../uno/imagenet_c.py"
+_base_ = ["../uno/imagenet_c.py", "../_base_/methods/iic.py"]
 
 method = "IIC"
-model = dict(
-    head=dict(num_heads=2),
-    losses=dict(inter=dict(type="InterClassSKLD", weight=0.05), intra=dict(type="IntraClassSKLD", weight=0.01)),
-)
+model = dict(head=dict(num_heads=2), losses=_base_.iic_losses)

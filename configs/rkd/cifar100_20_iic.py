@@ -1,6 +1,5 @@
-_base_ = "cifar100_20.py"
+_base_ = ["cifar100_20.py", "../_base_/methods/iic.py"]
 
 method = "rKD + IIC"
-model = dict(
-    losses=dict(inter=dict(type="InterClassSKLD", weight=0.02), intra=dict(type="IntraClassSKLD", weight=0.01))
-)
+_base_.iic_losses.inter.weight = 0.02
+model = dict(losses=_base_.iic_losses)

@@ -1,6 +1,4 @@
-_base_ = "cifar10.py"
+_base_ = ["cifar10.py", "../_base_/methods/iic.py"]
 
 method = "rKD + IIC"
-model = dict(
-    losses=dict(inter=dict(type="InterClassSKLD", weight=0.05), intra=dict(type="IntraClassSKLD", weight=0.01))
-)
+model = dict(losses=_base_.iic_losses)
