@@ -13,7 +13,6 @@ import torch
 from mmengine import dist
 from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner
-from torch import nn
 
 from mmncd.devices import choose_device
 from mmncd.errors import UserError
@@ -103,7 +102,7 @@ def hold(folder: Path, wait: bool = False) -> Iterator[None]:
         yield
 
 
-def share_buffers(model: nn.Module) -> None:
+def share_buffers(model: NCDModel) -> None:
     """Make all processes' buffers equal, so that one checkpoint resumes them all.
 
     Statistics are averaged. Others, such as queues, have no meaningful average and come from the first process.
@@ -111,7 +110,7 @@ def share_buffers(model: nn.Module) -> None:
     if not dist.is_distributed():
         return
     for name, buffer in model.named_buffers():
-        if name.endswith(("running_mean", "running_var", "head_losses")):
+        if name.endswith(("running_mean", "running_var", *model.averaged_buffers)):
             dist.all_reduce(buffer, "mean")
         else:
             dist.broadcast(buffer)

@@ -19,6 +19,7 @@ NO_LABELLER = "Nothing labels the unlabelled images. Add dict(type='SinkhornHook
 class UNO(NCDModel):
     """One cross-entropy over known and novel outputs, in which each view predicts the large views' targets."""
 
+    averaged_buffers = ("head_losses",)
     head_losses: Tensor
 
     def __init__(self, head: dict[str, Any], temperature: float = 0.1, **kwargs: Any) -> None:

@@ -33,6 +33,7 @@ class NCDModel(BaseModel):
     # A static method has fixed shapes and never reads a tensor on the host, so its step can be one CUDA graph.
     static = True
     takes_plug_ins = True  # the terms under `losses` need a known and a novel head
+    averaged_buffers: tuple[str, ...] = ()  # by name: those that processes average, as they do BatchNorm's statistics
     epoch: Tensor
     progress: Tensor
 
