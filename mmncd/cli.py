@@ -90,23 +90,40 @@ def _add_train(commands: Commands) -> None:
 
 def _add_test(commands: Commands) -> None:
     def action(args: argparse.Namespace) -> None:
-        mmncd.test(args.config, args.checkpoint, args.work_dir, figures=args.figures, **_run_arguments(args))
+        mmncd.test(
+            args.config, args.checkpoint, args.work_dir, figures=args.figures, dump=args.dump, **_run_arguments(args)
+        )
 
     parser = _command(commands, "test", "score a checkpoint", action)
     _add_run_arguments(parser, overwrite="replace a metrics.json that holds other figures")
-    parser.add_argument("checkpoint", metavar="CHECKPOINT", help="a final.pth, or an epoch's checkpoint")
+    parser.add_argument("checkpoint", metavar="CHECKPOINT", help="a final.pth or an epoch's checkpoint, of any stage")
     parser.add_argument("--figures", action="store_true", help="also draw t-SNE, confusions, clusters and curves")
+    parser.add_argument(
+        "--dump",
+        nargs="?",
+        const=True,
+        default=False,
+        metavar="FILE.npz",
+        help="also save each image's features, prediction, truth and path; default: dump.npz in the work directory",
+    )
 
 
 def _add_benchmark(commands: Commands) -> None:
     def action(args: argparse.Namespace) -> None:
         settings = {"options": _parse_options(args.cfg_options), "overwrite": args.overwrite, "device": args.device}
-        mmncd.benchmark(args.configs, args.seeds, args.work_dir, **settings)
+        mmncd.benchmark(args.configs, args.seeds, args.work_dir, sweep=_parse_sweep(args.sweep), **settings)
 
     parser = _command(commands, "benchmark", "run configs over several seeds and tabulate them", action)
     parser.add_argument("configs", nargs="+", metavar="CONFIG", help="config files, or names such as iic/digits")
     parser.add_argument("--seeds", type=int, default=3, metavar="N", help="run seeds 0 to N-1 (default: 3)")
     parser.add_argument("--work-dir", default="work_dirs/benchmark", metavar="DIR", help="default: %(default)s")
+    parser.add_argument(
+        "--sweep",
+        action="append",
+        default=[],
+        metavar="KEY=V1,V2,...",
+        help="run each value of a setting as a row of its own; repeat it for every combination of several",
+    )
     parser.add_argument("--overwrite", action="store_true", help="run everything again")
     _add_cfg_options(parser)
     _add_device(parser)
@@ -172,13 +189,28 @@ def _parse_options(pairs: list[str]) -> dict[str, Any]:
         key, equals, value = pair.partition("=")
         if not equals:
             raise UserError(f"--cfg-options takes KEY=VALUE, but got {pair}. Put it after the other arguments.")
-        if key in ("data.root", "work_dir", "stages_dir", "load_from") and value != "None":
+        if key in ("data.root", "work_dir", "stages_dir", "load_from", "model.backbone.name") and value != "None":
             parsed.options[key] = value  # a path stays text, even if it holds a comma or only digits
         elif key in ("data.known", "data.novel", "data.held_out") and value.startswith(("[", "(")):
             parsed.options[key] = [name.strip(" '\"") for name in value[1:-1].split(",")]  # so do classes named 001
         else:
             DictAction([], "options")(None, parsed, [pair])
     return parsed.options
+
+
+def _parse_sweep(sweeps: list[str]) -> dict[str, list[Any]]:
+    """Each value is read as --cfg-options would read it. A comma within brackets belongs to its value."""
+    parsed: dict[str, list[Any]] = {}
+    for sweep in sweeps:
+        key, _, text = sweep.partition("=")
+        values = [""]
+        for character in text:
+            is_open = sum(map(values[-1].count, "[(")) > sum(map(values[-1].count, "])"))
+            values = [*values, ""] if character == "," and not is_open else [*values[:-1], values[-1] + character]
+        if not all(values):
+            raise UserError(f"--sweep takes KEY=V1,V2,..., but got {sweep}.")
+        parsed.setdefault(key, []).extend(_parse_options([f"{key}={value.strip()}"])[key] for value in values)
+    return parsed
 
 
 def _import_users_module(name: str) -> None:

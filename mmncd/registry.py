@@ -1,5 +1,8 @@
 """The `mmncd` scope: a child of every MMEngine registry that the Runner asks."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from mmncd import compat
 
 compat.require_opencv()
@@ -9,8 +12,17 @@ compat.avoid_broken_multimodal_models()
 from mmengine import registry as root  # noqa: E402
 
 
+class _Registry(root.Registry):
+    def build(self, cfg: Any, *args: Any, **kwargs: Any) -> Any:
+        """A bare name of mmncd's means mmncd's, even while another library's Runner has set the default scope."""
+        kind = cfg.get("type") if isinstance(cfg, Mapping) and not cfg.get("_scope_") else None
+        if isinstance(kind, str) and self.get(kind) and kind in self.module_dict:
+            cfg = {**cfg, "_scope_": "mmncd"}
+        return super().build(cfg, *args, **kwargs)
+
+
 def _child(parent: root.Registry, *locations: str) -> root.Registry:
-    return root.Registry(parent.name, parent=parent, scope="mmncd", locations=list(locations or ["mmncd"]))
+    return _Registry(parent.name, parent=parent, scope="mmncd", locations=list(locations or ["mmncd"]))
 
 
 MODELS = _child(root.MODELS, "mmncd.models", "mmncd.methods", "mmncd.data")

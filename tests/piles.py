@@ -11,6 +11,12 @@ from safetensors.torch import save_file
 
 KNOWN = {"001": (220, 30, 30), "NA": (30, 220, 30), "=<b>é, 猫": (30, 30, 220), "grey": (128, 128, 128)}
 NOVEL = {"yellow": (220, 220, 30), "cyan": (30, 220, 220), "pink": (220, 30, 220)}
+VIT_NAMES = {
+    ".norm1": ".layernorm_before",
+    ".norm2": ".layernorm_after",
+    "mlp.fc1": "intermediate.dense",
+    "mlp.fc2": "output.dense",
+}
 
 
 def write_images(folder, colour, count, seed=0):
@@ -31,8 +37,11 @@ def write_inputs(root, count=8):
     write_images(Path(root, "pile/deep/er/001"), KNOWN["001"], count // 2, seed=1)
 
 
-def write_dinov2(folder, seed=0):
-    """A DINOv2 of one layer and 8 channels with random weights, in the files and names of the Hugging Face hub."""
+def write_dinov2(folder, seed=0, kind="dinov2"):
+    """A DINOv2 of one layer and 8 channels with random weights, in the files and names of the Hugging Face hub.
+
+    Its `kind` may also be "dinov2_with_registers", or "vit" as the first DINO is.
+    """
     layer = "encoder.layer.0."
     shapes = {
         "embeddings.cls_token": (1, 1, 8),
@@ -46,11 +55,17 @@ def write_dinov2(folder, seed=0):
     attention = [f"attention.attention.{part}" for part in ("query", "key", "value")]
     for linear in [*attention, "attention.output.dense", "mlp.fc1", "mlp.fc2"]:
         shapes |= {f"{layer}{linear}.weight": (8, 8), f"{layer}{linear}.bias": (8,)}
+    shapes |= {"embeddings.register_tokens": (1, 2, 8)} if kind == "dinov2_with_registers" else {}
     generator = torch.Generator().manual_seed(seed)
     weights = {name: 0.3 * torch.randn(shape, generator=generator) for name, shape in shapes.items()}
     for norm in (f"{layer}norm1", f"{layer}norm2", "layernorm"):
         weights |= {f"{norm}.weight": torch.ones(8), f"{norm}.bias": torch.zeros(8)}
-    config = dict(model_type="dinov2", hidden_size=8, num_hidden_layers=1, num_attention_heads=2, mlp_ratio=1)
+    config = dict(model_type=kind, hidden_size=8, num_hidden_layers=1, num_attention_heads=2, mlp_ratio=1)
+    config |= dict(num_register_tokens=2) if kind == "dinov2_with_registers" else {}
+    if kind == "vit":
+        config |= dict(intermediate_size=8, layer_norm_eps=1e-12)
+        for old, new in VIT_NAMES.items():
+            weights = {name.replace(old, new): value for name, value in weights.items() if "layer_scale" not in name}
     Path(folder).mkdir(parents=True)
     Path(folder, "config.json").write_text(json.dumps(config | dict(image_size=14, patch_size=7)))
     save_file(weights, Path(folder, "model.safetensors"))

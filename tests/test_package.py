@@ -19,7 +19,7 @@ LAYERS = [
     {"__main__"},
     {"cli"},
     {"__init__", "console"},
-    {"apis"},
+    {"apis", "plugin"},
     {"discovery", "evaluation"},
     {"engine"},
     {"methods", "data"},

@@ -18,8 +18,8 @@ from tqdm import tqdm
 from mmncd.apis.discover import DEFAULT_BACKBONE
 from mmncd.apis.embedding import embed_files
 from mmncd.devices import choose_device
-from mmncd.discovery.backbones import load_encoder
 from mmncd.discovery.cache import open_cache
+from mmncd.discovery.encoder import Encoder
 from mmncd.discovery.fit import fit
 from mmncd.discovery.options import METHODS
 from mmncd.discovery.space import class_means, renumber, unit
@@ -38,7 +38,7 @@ class Images(NamedTuple):
 
 def embed(folder: Path, backbone: str) -> Images:
     classes = [[folder / path for path in paths] for paths in scan_classes(folder).values()]
-    encoder = load_encoder(backbone)
+    encoder = Encoder(backbone)
     encoder.to(choose_device())
     with open_cache(encoder.fingerprint()) as cache:
         keys, _ = embed_files([file for files in classes for file in files], encoder, cache, folder.name)
@@ -47,7 +47,7 @@ def embed(folder: Path, backbone: str) -> Images:
     sizes = np.bincount(truth)
     if len(sizes) < 4 or sizes.min() < 4:
         raise UserError(f"{folder} is too small to split. Give at least 4 classes of at least 4 images.")
-    vit = getattr(encoder.backbone, "vit", None)
+    vit = getattr(encoder.backbone.network, "vit", None)
     return Images(features, unit(features[:, -vit.embed_dims :] if vit else features), truth)
 
 

@@ -12,12 +12,13 @@ import torch
 from PIL import Image
 from tqdm import tqdm
 
-from mmncd.discovery.backbones import Encoder
 from mmncd.discovery.cache import FeatureCache, content_key
-from mmncd.files.images import ImageLike, UnreadableImage, central_square, read_image
+from mmncd.discovery.encoder import Encoder
+from mmncd.files.images import ImageLike, UnreadableImage, read_square
 
 BATCH_SIZE = 16
 THUMBNAIL_SIDE = 144
+OVERSAMPLING = 2  # decoding at twice the size needed keeps JPEG's coarse scaling out of frozen features
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -39,11 +40,10 @@ def in_batches(
         pool.shutdown(cancel_futures=True)
 
 
-def read_square(source: ImageLike, canvas: int) -> np.ndarray | UnreadableImage:
+def try_square(source: ImageLike, canvas: int, oversampling: int = OVERSAMPLING) -> np.ndarray | UnreadableImage:
     """What a backbone sees of an image. A failure is returned, so that the rest of its batch can go on."""
     try:
-        # Decoding at twice the size needed keeps JPEG's coarse scaling out of the features.
-        return central_square(read_image(source, 2 * canvas), canvas, canvas)
+        return read_square(source, canvas, oversampling)
     except UnreadableImage as error:
         return UnreadableImage(error.source, error.reason)  # without the traceback, which holds the pixels
 
@@ -59,7 +59,7 @@ def embed_files(
     failed: dict[bytes, str] = {}
 
     def read(key: bytes) -> tuple[bytes, np.ndarray, bytes] | None:
-        square = read_square(new[key], encoder.canvas)
+        square = try_square(new[key], encoder.canvas)
         if isinstance(square, UnreadableImage):
             failed[key] = square.reason
             return None

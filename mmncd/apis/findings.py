@@ -12,8 +12,8 @@ from mmncd.apis.embedding import embed_files
 from mmncd.apis.inputs import Inputs
 from mmncd.apis.report import Pile, render_report
 from mmncd.devices import announce, current_device
-from mmncd.discovery.backbones import load_encoder
 from mmncd.discovery.cache import open_cache
+from mmncd.discovery.encoder import Encoder
 from mmncd.discovery.fit import Discovery, fit
 from mmncd.discovery.options import check_request
 from mmncd.files.safe import write_text
@@ -30,7 +30,7 @@ def write_findings(
     """Write all the files of a result into `folder`, from where they will move to `out`."""
     announce(current_device(), "fp32")
     logger.info("Loading the backbone %s.", backbone)
-    encoder = load_encoder(backbone).to(current_device())
+    encoder = Encoder(backbone).to(current_device())
     with open_cache(encoder.fingerprint()) as cache:
         # The known images go first, so that a class of damaged files is found before the pile's turn.
         keys, unreadable = embed_files(inputs.known_files(), encoder, cache, "known images")

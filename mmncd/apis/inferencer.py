@@ -15,7 +15,7 @@ import torch
 from PIL import Image
 
 from mmncd.apis import result
-from mmncd.apis.embedding import BATCH_SIZE, in_batches, read_square
+from mmncd.apis.embedding import BATCH_SIZE, OVERSAMPLING, in_batches, try_square
 from mmncd.devices import announce, choose_device, using_device
 from mmncd.errors import UserError
 from mmncd.files.folders import scan_images
@@ -46,10 +46,12 @@ class NCDInferencer:
         path = _find_model(Path(model))
         self._model, saved = load_model(path)
         self._device = choose_device(device)
-        self._model.to(self._device)
+        self._model.to(self._device).eval()  # some backbones cache tensors on `eval`, which must be on that device
         with using_device(self._device):
             announce(self._device, precision_on(self._device))
         self._canvas = self._model.data_preprocessor.canvas
+        # A model predicts on the pixels that it was made from. One that was trained has a history.
+        self._oversampling = 1 if "history" in saved else OVERSAMPLING
         trial = self._predict([np.zeros((3, self._canvas, self._canvas), np.uint8)])
         if trial.known is None and trial.novel is None:
             raise UserError(f"{path} is from a stage that classifies nothing. Give the last stage's final.pth.")
@@ -86,7 +88,7 @@ class NCDInferencer:
         if batch_size < 1:
             raise UserError(f"batch_size must be 1 or more, not {batch_size}.")
         sources = iter(images)
-        read = partial(read_square, canvas=self._canvas)
+        read = partial(try_square, canvas=self._canvas, oversampling=self._oversampling)
         for batch in in_batches(read, images, batch_size, "Classifying", show_progress):
             squares = [square for square in batch if isinstance(square, np.ndarray)]
             scores = iter(_probabilities(self._predict(squares)) if squares else ())

@@ -11,25 +11,27 @@ from mmengine.config import Config
 from mmengine.dist import is_main_process
 from mmengine.runner import Runner
 
+from mmncd.data.datasets import EvaluationImages
 from mmncd.data.splits import Task
 from mmncd.devices import announce, current_device, using_device
 from mmncd.engine.checks import blaming_the_config, explaining_faults
 from mmncd.engine.config import load_config
-from mmncd.engine.evaluate import build_tester, evaluate
+from mmncd.engine.evaluate import build_tester, evaluate, stage_of
 from mmncd.engine.hooks.checkpoints import FINAL, checkpoints_in
 from mmncd.engine.hooks.progress import list_skipped
 from mmncd.engine.ignored import warn_of_ignored
 from mmncd.engine.optimizers import needs_loss_scaling
-from mmncd.engine.processes import hold, join_processes, on_first
+from mmncd.engine.processes import bare_model, hold, join_processes, on_first
 from mmncd.engine.record import REVISION, WEIGHT_KEYS, Record, describe_scoring, flatten
 from mmncd.engine.run import run_stage
-from mmncd.engine.stages import Stage, expand, task_of
+from mmncd.engine.stages import LAST_STAGE, Stage, expand, source_of, task_of
 from mmncd.engine.trial import try_out
 from mmncd.engine.work_dir import (
     METRICS,
     WRITTEN_BY_TEST,
     claim_work_dir,
     files_of_training,
+    holds_a_run,
     note_scoring,
     read_record,
     require_not_needed,
@@ -37,12 +39,14 @@ from mmncd.engine.work_dir import (
     require_same,
 )
 from mmncd.errors import UserError
+from mmncd.evaluation.outputs import observe, require_dump_file, write_dump
 from mmncd.evaluation.recipes import departures
 from mmncd.evaluation.tables import results_table
 from mmncd.files.safe import require_unlocked, write_text
 from mmncd.files.saved import read_saved
 from mmncd.models.weights import is_url
 from mmncd.ops.precision import precision_on
+from mmncd.structures import SPLITS
 
 logger = logging.getLogger(__name__)
 
@@ -97,6 +101,7 @@ def test(
     work_dir: str | Path | None = None,
     *,
     figures: bool = False,
+    dump: bool | str | Path = False,
     options: Mapping[str, Any] | None = None,
     overwrite: bool = False,
     launcher: str | None = None,
@@ -105,29 +110,49 @@ def test(
     """Score a checkpoint on a config's data. The other arguments are those of `train`.
 
     Args:
-        checkpoint: A final.pth or an epoch's checkpoint, of the config's model and class split.
-        figures: Also draw t-SNE, confusion matrices, clusters and curves into `work_dir`.
+        checkpoint: A final.pth or an epoch's checkpoint, of the config's class split and of any of its stages that has
+            a classifier. In a training run's `work_dir`, an earlier stage's files go into a folder of its name.
+        figures: Also draw t-SNE, confusion matrices, clusters and curves into `work_dir`, as PNG and PDF.
+        dump: Also save each image's features, prediction, truth and path to this .npz file, or with True to
+            dump.npz in `work_dir`.
         overwrite: Replace a metrics.json that holds other figures.
 
     Returns:
         What metrics.json holds.
     """
     with _prepared(config, work_dir, options, launcher, device) as (cfg, task):
-        folder = Path(cfg.work_dir)
         announce(current_device(), precision_on(current_device()))
+        saved = read_saved(Path(checkpoint))
+        history, stage = saved["history"], stage_of(cfg, saved)
+        del saved
+        differences = departures(cfg) + (
+            ["the checkpoint's epochs"] if len(history) != cfg.train_cfg.get("max_epochs") else []
+        )
+        if stage != LAST_STAGE:
+            if figures:
+                raise UserError(f"The {stage} stage has no clusters to draw. Give the final.pth of the last stage.")
+            cfg.method = f"The {stage} stage of {cfg.method}"  # for which nothing is published
+            if on_first(lambda: holds_a_run(Path(cfg.work_dir))):
+                cfg.work_dir = str(Path(cfg.work_dir, stage))
+        folder = Path(cfg.work_dir)
+        dump_file = folder / "dump.npz" if dump is True else Path(dump) if dump else None
         on_first(lambda: require_own(folder / name for name in WRITTEN_BY_TEST))
+        if dump_file:
+            on_first(lambda: require_dump_file(dump_file))
         with hold(folder), _logging_to(folder):
             _report_skipped(task, folder)
             runner = build_tester(cfg.to_dict(), task, Path(checkpoint))
-            history = read_saved(Path(checkpoint))["history"]
-            shortened = ["the checkpoint's epochs"] if len(history) != cfg.train_cfg.get("max_epochs") else []
-            metrics = _score(cfg, runner, departures(cfg) + shortened, overwrite)
+            metrics = _score(cfg, runner, differences, overwrite)
             on_first(lambda: note_scoring(folder, describe_scoring(cfg, task), Path(checkpoint)))
+            if dump_file and is_main_process():
+                images = EvaluationImages(source_of(cfg.to_dict()), SPLITS)
+                write_dump(dump_file, observe(bare_model(runner), images, runner.test_dataloader), task)
+                logger.info(f"Saved {dump_file}.")
             if figures and is_main_process():
                 from mmncd.evaluation.figures import write_figures  # slow to import
 
                 history[-1] |= metrics
-                logger.info(f"Saved {', '.join(write_figures(runner, history, folder))} in {folder}.")
+                logger.info(f"Saved {', '.join(write_figures(runner, history, folder))} in {folder}, as PNG and PDF.")
             return metrics
 
 

@@ -2,11 +2,12 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
-from mmncd.files.images import UnreadableImage, central_square, read_image
+from mmncd.files.images import ImageLike, UnreadableImage, read_square
 
 Skipped = dict[str, str]  # why each unreadable file was passed over, by path
 
@@ -15,22 +16,29 @@ def holds_paths(images: np.ndarray) -> bool:
     return images.dtype.kind == "S"
 
 
-def decode(path: bytes, canvas: int, skipped: Skipped) -> np.ndarray | None:
-    """The central square of a file as uint8 [3, canvas, canvas], or None with an entry in `skipped`."""
+def image_at(origin: Any) -> ImageLike:
+    """What the image reader takes, for a path as bytes, a function that gives an image, or pixels [3, side, side]."""
+    if isinstance(origin, np.ndarray):
+        return origin.transpose(1, 2, 0)
+    return origin() if callable(origin) else os.fsdecode(origin)
+
+
+def _decode(origin: Any, canvas: int, skipped: Skipped) -> np.ndarray | None:
     try:
-        return central_square(read_image(os.fsdecode(path), min_side=canvas), canvas, canvas)
+        return read_square(image_at(origin), canvas)
     except UnreadableImage as error:
-        skipped[os.fsdecode(path)] = error.reason
+        skipped[error.source] = error.reason
         return None
 
 
-def decode_all(paths: np.ndarray, canvas: int, skipped: Skipped) -> tuple[np.ndarray, np.ndarray]:
-    """The readable ones among `paths`, and a mask of which they are."""
-    images = np.empty((len(paths), 3, canvas, canvas), np.uint8)
-    readable = np.zeros(len(paths), bool)
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        squares = pool.map(lambda path: decode(path, canvas, skipped), paths)
-        for row, square in enumerate(tqdm(squares, "Reading images", len(paths), leave=False, disable=None)):
+def decode_all(origins: np.ndarray, canvas: int, skipped: Skipped) -> tuple[np.ndarray, np.ndarray]:
+    """The central squares of the readable ones among `origins`, and a mask of which they are."""
+    images = np.empty((len(origins), 3, canvas, canvas), np.uint8)
+    readable = np.zeros(len(origins), bool)
+    threads = min(os.cpu_count() or 1, 8) if holds_paths(origins) else 1  # a data set may not bear several
+    with ThreadPoolExecutor(threads) as pool:
+        squares = pool.map(lambda origin: _decode(origin, canvas, skipped), origins)
+        for row, square in enumerate(tqdm(squares, "Reading images", len(origins), leave=False, disable=None)):
             if square is not None:
                 images[row], readable[row] = square, True
     return images[readable], readable

@@ -1,15 +1,13 @@
 """Making a transform of someone else's draw for each image, as mmncd's own do."""
 
 import logging
-import random
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mmncd.ops.randomness import host_random_state
+from mmncd.ops.randomness import drawing_aside, host_random_state
 from mmncd.registry import TRANSFORMS
 
 logger = logging.getLogger(__name__)
@@ -42,7 +40,7 @@ def drawing_per_image(transform: Any, side: int, *arguments: Any) -> nn.Module:
         return transform
     # A transform that draws per image takes more random numbers for more images. So does one that
     # chains a single draw with noise, which torchvision invites.
-    before = host_random_state()
+    before = _state_after(lambda: None)
     after_few, after_many = (
         _state_after(transform, torch.full((count, 3, side, side), 0.5), *arguments) for count in (2, 8)
     )
@@ -54,13 +52,8 @@ def drawing_per_image(transform: Any, side: int, *arguments: Any) -> nn.Module:
     return OneAtATime(transform)
 
 
-def _state_after(transform: Callable[..., Tensor], *arguments: Any) -> bytes:
-    """The random state after one call. The real one is left as it was."""
-    of_python, of_numpy = random.getstate(), np.random.get_state()
-    try:
-        with torch.random.fork_rng(devices=[]):
-            transform(*arguments)
-            return host_random_state()
-    finally:
-        random.setstate(of_python)
-        np.random.set_state(of_numpy)
+def _state_after(call: Callable[..., Any], *arguments: Any) -> bytes:
+    """The random state after one call, from a fixed start."""
+    with drawing_aside(0):
+        call(*arguments)
+        return host_random_state()

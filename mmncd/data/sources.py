@@ -10,11 +10,13 @@ from mmncd.errors import UserError
 from mmncd.files.folders import scan_classes
 from mmncd.registry import DATASETS
 
+_TEST_FOLDERS = ("test", "val", "valid", "validation")
+
 
 class Images(NamedTuple):
     """Images with their true classes."""
 
-    images: np.ndarray  # uint8 [image, 3, side, side] in RGB order, or the paths of files as bytes
+    images: np.ndarray  # uint8 [image, 3, side, side] in RGB order, paths as bytes, or functions that give images
     truth: np.ndarray  # [image]
 
 
@@ -37,14 +39,19 @@ def read_digits(root: str | None = None) -> Source:
 
 
 @DATASETS.register_module("ClassFolders")
-def read_class_folders(root: str, test_folder: str = "test") -> Source:
-    """`root`/train/<class>/ and `root`/`test_folder`/<class>/. Classes go by name, never by position."""
+def read_class_folders(root: str, test_folder: str | None = None) -> Source:
+    """`root`/train/<class>/ and `root`/`test_folder`/<class>/. Classes go by name, never by position.
+
+    By default the test folder is the first of test, val, valid and validation that exists.
+    """
+    test_folder = test_folder or next((name for name in _TEST_FOLDERS if Path(root, name).is_dir()), "test")
     train_root, test_root = Path(root, "train"), Path(root, test_folder)
     if not (train_root.is_dir() and test_root.is_dir()):
         missing = test_root if train_root.is_dir() else train_root
         raise UserError(
             f"The folder {missing} does not exist. "
-            f"Set data.root to a folder that holds train/<class>/ and {test_folder}/<class>/."
+            f"Set data.root to a folder that holds train/<class>/ and {test_folder}/<class>/, "
+            "or name the folder of test images with data.test_folder."
         )
     train, test = scan_classes(train_root), scan_classes(test_root)
     for name in test.keys() - train.keys():
@@ -54,10 +61,13 @@ def read_class_folders(root: str, test_folder: str = "test") -> Source:
 
 
 def _list_files(root: Path, files: dict[str, list[str]], classes: list[str]) -> Images:
-    # By file name, so that the order says nothing of the folders. One array of bytes, unlike a list of a million
-    # strings, is not copied into every worker as reference counts change.
-    entries = sorted(
-        (path.rpartition("/")[2], path, number) for number, name in enumerate(classes) for path in files.get(name, ())
-    )
-    paths = np.array([os.fsencode(f"{root}/{path}") for _, path, _ in entries])
-    return Images(paths, np.array([number for _, _, number in entries]))
+    entries = [(f"{root}/{path}", number) for number, name in enumerate(classes) for path in files.get(name, ())]
+    return by_file_name(entries)
+
+
+def by_file_name(entries: list[tuple[str, int]]) -> Images:
+    """Paths with their classes, in an order that says nothing of their folders."""
+    entries = sorted(entries, key=lambda entry: (entry[0].rpartition("/")[2], entry[0]))
+    # One array of bytes, unlike a list of a million strings, is not copied into each worker as reference counts change.
+    paths = np.array([os.fsencode(path) for path, _ in entries], "S")
+    return Images(paths, np.array([number for _, number in entries], int))

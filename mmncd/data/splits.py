@@ -5,7 +5,7 @@ import json
 import logging
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from mmncd.data.decode import Skipped, decode_all, holds_paths
+from mmncd.data.external import require_own_dataset
 from mmncd.data.sources import Images, Source
 from mmncd.errors import UserError, did_you_mean
 from mmncd.registry import DATASETS
@@ -32,6 +33,9 @@ class Task:
     splits: dict[str, Images]  # labelled_train, unlabelled_train, known_test, novel_test
     canvas: int  # the side of the square images that batches hold
     skipped: Skipped
+    origins: dict[str, np.ndarray] = field(
+        default_factory=dict
+    )  # by split: as in `Images`, or rows of a source's array
 
     @property
     def streams(self) -> bool:
@@ -43,6 +47,11 @@ class Task:
         hidden = Images(unlabelled.images, np.full(len(unlabelled.images), UNLABELLED))
         parts = {"labelled": [labelled], "unlabelled": [hidden], "all": [labelled, hidden]}[subset]
         return np.concatenate([part.images for part in parts]), np.concatenate([part.truth for part in parts])
+
+    def training_origins(self, subset: str) -> np.ndarray:
+        """Where each of `training_images` came from."""
+        names = ("labelled_train", "unlabelled_train") if subset == "all" else (f"{subset}_train",)
+        return np.concatenate([self.origins[name] for name in names])
 
     def fingerprint(self, subset: str) -> str:
         """A digest of `training_images`, wherever the data set lies. Streamed files count by name and size."""
@@ -83,6 +92,7 @@ def _read_task(
 ) -> Task:
     if limit is not None and not (isinstance(limit, int) and limit >= 2):
         raise UserError(f"data.limit is {limit!r}. Give a whole number of images, 2 or more.")
+    require_own_dataset(source_cfg.get("type"), "data")
     source: Source = DATASETS.build(source_cfg)
     known_classes, novel_classes = _choose_classes(source.classes, known, novel, held_out)
     number_of = {name: number for number, name in enumerate(known_classes + novel_classes)}
@@ -91,33 +101,41 @@ def _read_task(
         if count == 1 and name in number_of:
             raise UserError(f"The class {name} has only one training image. Add more, or remove the class.")
 
-    def select(part: Images, numbers: range) -> Images:
+    known_numbers, novel_numbers = range(len(known_classes)), range(len(known_classes), len(number_of))
+    parts = {
+        "labelled_train": (source.train, known_numbers),
+        "unlabelled_train": (source.train, novel_numbers),
+        "known_test": (source.test, known_numbers),
+        "novel_test": (source.test, novel_numbers),
+    }
+    splits, origins = {}, {}
+    for name, (part, numbers) in parts.items():
         truth = renumber[part.truth]
         rows = np.flatnonzero((truth >= numbers.start) & (truth < numbers.stop))
         # One shuffle that ignores labels and the run's seed, so that an image's position tells nothing.
         rows = np.random.RandomState(0).permutation(rows)[:limit]
-        return Images(part.images[rows], truth[rows])
+        splits[name] = Images(part.images[rows], truth[rows])
+        origins[name] = rows if _is_decoded(part.images) else splits[name].images
 
-    known_numbers, novel_numbers = range(len(known_classes)), range(len(known_classes), len(number_of))
-    splits = {
-        "labelled_train": select(source.train, known_numbers),
-        "unlabelled_train": select(source.train, novel_numbers),
-        "known_test": select(source.test, known_numbers),
-        "novel_test": select(source.test, novel_numbers),
-    }
     skipped: Skipped = {}
-    are_files, asked = holds_paths(source.train.images), canvas
-    canvas = (asked or 256) if are_files else source.train.images.shape[-1]
+    asked = canvas
+    canvas = source.train.images.shape[-1] if _is_decoded(source.train.images) else asked or 256
     if asked not in (None, canvas):
         logger.warning(f"data.canvas has no effect. These images come as squares of {canvas} pixels.")
-    if are_files and sum(len(split.images) for split in splits.values()) * 3 * canvas**2 <= resident_mb * 2**20:
+    fits = sum(len(split.images) for split in splits.values()) * 3 * canvas**2 <= resident_mb * 2**20
+    if fits or not all(holds_paths(split.images) for split in splits.values()):  # only files can stream
         for name, split in splits.items():
-            images, readable = decode_all(split.images, canvas, skipped)
-            splits[name] = Images(images, split.truth[readable])
+            if split.images.shape[1:] != (3, canvas, canvas):
+                images, readable = decode_all(split.images, canvas, skipped)
+                splits[name], origins[name] = Images(images, split.truth[readable]), origins[name][readable]
     for name in ("labelled_train", "unlabelled_train"):
         if len(splits[name].images) < 2:
             raise UserError(f"The split {name} has fewer than two readable images. Check the files in data.root.")
-    return Task(known_classes, novel_classes, splits, canvas, skipped)
+    return Task(known_classes, novel_classes, splits, canvas, skipped, origins)
+
+
+def _is_decoded(images: np.ndarray) -> bool:
+    return images.ndim > 1
 
 
 def _choose_classes(

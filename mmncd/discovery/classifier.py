@@ -54,7 +54,7 @@ class Classifier:
             head=dict(type="DualHead", num_heads=1, overcluster=0, projector=None),
             temperature=TEMPERATURE,
         )
-        model = MODELS.build(dict(cfg, _scope_="mmncd"))
+        model = MODELS.build(cfg)
         model.backbone.backbone.load_state_dict(backbone.state_dict())
         arrays = {
             "backbone.centre": self.centre,

@@ -1,6 +1,7 @@
 """What runs a model: the stages of a config, the training loop, its hooks and the metric."""
 
-from mmncd.engine.hooks.checkpoints import SafeCheckpointHook
+from mmncd.engine.hooks.checkpoints import LoadableCheckpointHook, SafeCheckpointHook
+from mmncd.engine.hooks.epochs import EpochHook
 from mmncd.engine.hooks.labelling import SinkhornHook, UnevenSinkhornHook
 from mmncd.engine.hooks.progress import ProgressHook, SkippedFilesHook
 from mmncd.engine.hooks.refresh import RefreshHook
@@ -12,8 +13,10 @@ from mmncd.engine.schedules import StepDecayLR, WarmupCosineLR
 
 __all__ = [
     "DiscoveryAccuracy",
+    "EpochHook",
     "FastTrainLoop",
     "FilterMuon",
+    "LoadableCheckpointHook",
     "ProgressHook",
     "RefreshHook",
     "SafeCheckpointHook",

@@ -32,7 +32,8 @@ def explaining_faults(memory_setting: str) -> Iterator[None]:
             raise UserError(f"The config has a setting that does not exist: {message}. Check its name.") from error
         if " registry. Please check" in message:
             name = message.partition(" ")[0]
-            raise UserError(f"{name} is not registered. Check its name, or load its file with --import.") from error
+            remedy = "Check its name, or load its file with --import. One of MMPreTrain's needs the prefix mmpretrain."
+            raise UserError(f"{name} is not registered. {remedy}") from error
         raise
 
 

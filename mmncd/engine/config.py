@@ -56,6 +56,8 @@ def load_config(name: str | Path, overrides: Mapping[str, Any] | None = None) ->
         cfg = Config.fromfile(path)
     except Exception as error:  # a config is Python, and can fail in any way
         raise UserError(f"The config {path} does not load: {error.__cause__ or error.__context__ or error}") from error
+    if "data" not in cfg and cfg.get("default_scope") == "mmpretrain":
+        raise UserError(f"{path} is a config for the stock Runner. Run it with MMPreTrain's own tools/train.py.")
     for key in ("data", "model", "stages", "train_dataloader", "train_cfg"):
         if key not in cfg:
             raise UserError(f"The config {path} has no {key}. Inherit from a whole one, such as iic/cifar10.py.")

@@ -4,7 +4,7 @@ import ast
 import logging
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from mmengine.config import Config
 from mmncd.engine.config import STAGE_KEYS, TOP_KEYS, is_stage
 from mmncd.engine.record import flatten
 from mmncd.errors import did_you_mean
+from mmncd.models.stored import is_hub_backbone
 
 logger = logging.getLogger(__name__)
 
@@ -24,8 +25,8 @@ _ADVICE = {
     "test_pipeline": _VIEWS,
     "val_cfg": "Set val_dataloader, val_evaluator and train_cfg.val_interval instead.",
     "test_cfg": "Set val_dataloader and val_evaluator instead.",
-    "val_dataloader": "Only the last stage is evaluated.",
-    "val_evaluator": "Only the last stage is evaluated.",
+    "val_dataloader": "All stages share val_dataloader.",
+    "val_evaluator": "An earlier stage is only scored on the known test images, at its end.",
     "log_processor": "Set train_cfg.log_interval instead.",
 }
 _OVERWRITTEN = {
@@ -43,7 +44,7 @@ _OVERWRITTEN = {
 _ENVIRONMENT_KEYS = ("cudnn_benchmark", "dist_cfg", "mp_cfg", "resource_limit")
 
 
-def warn_of_ignored(config: Config, overridden: Iterable[str], streams: bool = True) -> None:
+def warn_of_ignored(config: Config, overridden: Collection[str], streams: bool = True) -> None:
     """They are not refused, since a config may also serve other tools.
 
     Args:
@@ -56,14 +57,27 @@ def warn_of_ignored(config: Config, overridden: Iterable[str], streams: bool = T
     own_text = Path(config.filename).read_text(encoding="utf-8")
     found = [*_at_the_top(cfg, config.text), *_out_of_use(cfg, blocks, own_text, list(overridden))]
     found += [(prefix + key, advice) for prefix, block in blocks.items() for key, advice in _in_a_stage(block, prefix)]
-    if not streams:
-        workers = [key for key, value in flatten(cfg).items() if key.endswith("dataloader.num_workers") and value]
-        found += [
-            (key, "The images are held in memory.") for key in workers if key.split(".")[0] in (*TOP_KEYS, *stages)
-        ]
+    found += _in_views(cfg, blocks, streams)
+    if is_hub_backbone(cfg["model"]["backbone"]):
+        found += [(key, "A HubBackbone brings its own.") for key in ("data.mean", "data.std") if key in overridden]
     for key, advice in found:
         logger.warning(f"{key} has no effect. {advice}".strip())
     _warn_if_pretraining_undoes_freezing(cfg, stages)
+
+
+def _in_views(cfg: Mapping[str, Any], blocks: Mapping[str, Any], streams: bool) -> Iterator[tuple[str, str]]:
+    pipelines = {name: view for name, view in cfg["data"]["views"].items() if view and view.get("pipeline") is not None}
+    for name, view in pipelines.items():
+        for key in sorted(view.keys() & {"crop", "colour"}):
+            yield f"data.views.{name}.{key}", "The pipeline takes its place; give the view _delete_=True."
+    in_memory = {
+        f"{prefix}train_dataloader": block["train_dataloader"]
+        for prefix, block in blocks.items()
+        if not pipelines.keys() & set(block["model"].get("views", ()))
+    }
+    for key, loader in (in_memory | {"val_dataloader": cfg["val_dataloader"]}).items():
+        if loader.get("num_workers") and not streams:
+            yield f"{key}.num_workers", "The images are held in memory."
 
 
 def _at_the_top(cfg: Mapping[str, Any], text: str) -> Iterator[tuple[str, str]]:
@@ -119,12 +133,14 @@ def _in_a_stage(block: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, st
             shared = f"All stages share {key}." if key in TOP_KEYS else did_you_mean(key, STAGE_KEYS)
             yield key, _ADVICE.get(key, shared)
         if "val_interval" in block.get("train_cfg", {}):
-            yield "train_cfg.val_interval", _ADVICE["val_dataloader"]
+            yield "train_cfg.val_interval", _ADVICE["val_evaluator"]
 
 
 def _warn_if_pretraining_undoes_freezing(cfg: Mapping[str, Any], stages: list[str]) -> None:
     backbone = flatten(cfg["model"]["backbone"])
     is_pretrained = "Pretrained" in backbone.values() or backbone.get("pretrained") or backbone.get("checkpoint_path")
+    if is_hub_backbone(backbone):
+        is_pretrained = backbone.get("tune_blocks") is None
     if is_pretrained and cfg["model"].get("last_stage_only"):
         for name in (name for name in stages if not cfg[name]["model"].get("last_stage_only")):
             logger.warning(

@@ -13,8 +13,9 @@ from torch import Tensor
 
 from mmncd.engine.compiling import MIN_STEPS, CompiledStep
 from mmncd.engine.graph import GraphedStep, Step
+from mmncd.engine.hooks.epochs import end_epoch, start_epoch
 from mmncd.engine.optimizers import load_optimizer
-from mmncd.engine.processes import bare_model, share_buffers
+from mmncd.engine.processes import bare_model
 from mmncd.errors import UserError
 from mmncd.registry import LOOPS
 
@@ -65,16 +66,17 @@ class FastTrainLoop(EpochBasedTrainLoop):
     def run_epoch(self) -> None:
         # An epoch's randomness depends on nothing before it, so a resumed run repeats an unbroken one.
         entropy = np.random.SeedSequence([self.runner.seed, self._epoch, self.runner.rank])
-        set_random_seed(int(entropy.generate_state(1)[0]))
-        model = bare_model(self.runner)
-        model.start_epoch(self._epoch, self._max_epochs)
+        seed = set_random_seed(int(entropy.generate_state(1)[0]))
+        if hasattr(self.dataloader.dataset, "reseed"):
+            self.dataloader.dataset.reseed(seed)
+        start_epoch(self.runner)
         self.runner.call_hook("before_train_epoch")
         self.runner.model.train()
         self.history.append({})
         self.pending: list[Tensor] = []
         for idx, data_batch in enumerate(self.dataloader):
             self.run_iter(idx, data_batch)
-        share_buffers(model)
+        end_epoch(self.runner)
         now = time.perf_counter()
         self.seconds, self.clock = self.seconds + now - self.clock, now
         self.runner.call_hook("after_train_epoch")

@@ -5,14 +5,23 @@ from typing import Any
 
 import numpy as np
 import torch
-from mmengine.dist import all_gather_object
+from mmengine.dist import all_gather_object, get_dist_info
 from mmengine.evaluator import BaseMetric
 
+from mmncd.errors import UserError
 from mmncd.ops.matching import matched_hits
 from mmncd.registry import METRICS
-from mmncd.structures import EVALUATED_SPLITS, Prediction
+from mmncd.structures import EVALUATED_SPLITS, SPLITS, Prediction
 
 Columns = dict[str, np.ndarray]  # the last axis of each runs over images
+
+# By whether an image is of the training set, and of a known class.
+_SPLIT_OF = {
+    (True, True): "labelled_train",
+    (True, False): "unlabelled_train",
+    (False, True): "known_test",
+    (False, False): "novel_test",
+}
 
 
 @METRICS.register_module()
@@ -20,20 +29,48 @@ class DiscoveryAccuracy(BaseMetric):
     """Scores the head that the model chose, with the mean over heads beside it. Matching is once per split.
 
     Task-aware takes the arg-max within an image's own head; task-agnostic, over known and novel outputs together.
+
+    Args:
+        num_known: Needed only with MMPreTrain's data loader, for a model without a known head. There, an image is a
+            test image unless its pipeline ends in `MarkAsTraining`.
     """
 
     default_prefix = ""
+
+    def __init__(self, *args: Any, num_known: int | None = None, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.num_known = num_known
 
     def process(self, data_batch: dict[str, Any], data_samples: Sequence[Prediction]) -> None:
         known, novel, joint, self.head = data_samples[0]
         logits = {"known": None if known is None else known[None], "novel": novel, "joint": joint}
         columns = {name: values.argmax(-1) for name, values in logits.items() if values is not None}
-        self.results.append(columns | {name: data_batch[name] for name in ("ids", "split", "truth")})
+        if "data_samples" in data_batch:
+            self.num_known = self.num_known if known is None else known.shape[-1]
+            columns |= self._truth_of(data_batch["data_samples"])
+        else:
+            self.num_known = len(self.dataset_meta["known_classes"])
+            columns |= {name: data_batch[name] for name in ("ids", "split", "truth")}
+        self.results.append(columns)
+
+    def _truth_of(self, samples: Sequence[Any]) -> dict[str, torch.Tensor]:
+        if self.num_known is None:
+            raise UserError("This model has no known head to count the known classes by. Set val_evaluator.num_known.")
+        truth = [int(sample.gt_label) for sample in samples]
+        splits = [
+            _SPLIT_OF[sample.get("from_training", False), label < self.num_known]
+            for sample, label in zip(samples, truth, strict=True)
+        ]
+        return {"truth": torch.tensor(truth), "split": torch.tensor([SPLITS.index(name) for name in splits])}
 
     def evaluate(self, size: int) -> dict[str, float]:
         # MMEngine would gather through files, and trim the sampler's padding as if each result were one image.
         mine = {name: torch.cat([part[name] for part in self.results], -1).cpu().numpy() for name in self.results[0]}
         self.results.clear()
+        if "ids" not in mine:  # MMEngine's sampler deals the images out in turn, and pads at the end
+            rank, world_size = get_dist_info()
+            mine["ids"] = np.arange(len(mine["truth"])) * world_size + rank
+            mine = {name: values[..., mine["ids"] < size] for name, values in mine.items()}
         return self.compute_metrics(all_gather_object(mine))
 
     def compute_metrics(self, results: list[Columns]) -> dict[str, float]:
@@ -72,7 +109,7 @@ class DiscoveryAccuracy(BaseMetric):
             metrics |= self._accuracy("agnostic/novel_test", hits[-1])
             strict = np.zeros_like(hits[-1])
             for row, head in zip(strict, novel["joint"], strict=True):
-                is_novel = head >= len(self.dataset_meta["known_classes"])
+                is_novel = head >= self.num_known
                 row[is_novel] = matched_hits(head[is_novel], novel["truth"][is_novel])
             metrics |= self._accuracy("agnostic/novel_test", strict, "strict_acc")
         return metrics | (self._accuracy("agnostic/all_test", np.concatenate(hits, axis=1)) if hits else {})

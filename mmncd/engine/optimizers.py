@@ -27,6 +27,8 @@ def fit_to_device(optim_wrapper: Mapping[str, Any]) -> dict[str, Any]:
         and not optimizer.get("foreach")
     ):
         fitted["optimizer"] = {"fused": True, **optimizer}
+    if fitted.get("constructor") == "LearningRateDecayOptimWrapperConstructor":  # as MMPreTrain's configs name it
+        fitted["constructor"] = f"mmpretrain.{fitted['constructor']}"
     if needs_loss_scaling(optim_wrapper):
         fitted["type"] = "ScaledOptimWrapper"
     return fitted

@@ -12,6 +12,8 @@ from mmengine.dist import get_world_size
 from mmncd.data.draws import is_own_transform
 from mmncd.data.splits import Task
 from mmncd.engine.schedules import LOW_RATE
+from mmncd.models.backbones.hub import local_files
+from mmncd.models.stored import is_hub_backbone
 from mmncd.models.weights import is_url
 
 # Revision 1 left out `_added_in_revision_2`. A run keeps the revision that it started with, so that it resumes.
@@ -62,7 +64,7 @@ def describe_settings(stage: Mapping[str, Any], cfg: Mapping[str, Any], task: Ta
 def _added_in_revision_2(stage: Mapping[str, Any], cfg: Mapping[str, Any], record: Record) -> dict[str, Any]:
     """Only what is out of the ordinary, so that the shipped recipes keep their stages' names."""
     more = {
-        "train_dataloader.dataset": without(stage["train_dataloader"]["dataset"], "data", "subset"),
+        "train_dataloader.dataset": without(stage["train_dataloader"]["dataset"], "data", "subset", "pipelines"),
         "train_cfg": without(stage["train_cfg"], "max_epochs", *LOOP_KEYS),
         "default_hooks": without(cfg["default_hooks"], *_OBSERVING_HOOKS),
         "model_wrapper_cfg": cfg.get("model_wrapper_cfg", {}) if get_world_size() > 1 else {},
@@ -79,7 +81,7 @@ def _added_in_revision_2(stage: Mapping[str, Any], cfg: Mapping[str, Any], recor
     if not all(is_own_transform(flat[key]) for key in flat if ".views." in key and key.endswith(".type")):
         added["data.views"] = "drawn per image"
     for key, value in flat.items():
-        if key.startswith(("train_dataloader.dataset.data.", *WEIGHT_KEYS)):
+        if key.startswith(("train_dataloader.dataset.data.", "train_dataloader.dataset.pipelines.", *WEIGHT_KEYS)):
             continue
         if value is None and key.rpartition(".")[0] != "model.losses":  # it may replace a default, as a projector's
             added[key] = "None"
@@ -87,6 +89,10 @@ def _added_in_revision_2(stage: Mapping[str, Any], cfg: Mapping[str, Any], recor
             content = f"{key}.content"
             if digest := _digest_of_file(value) or _recorded(content, record):
                 added[content] = digest
+    if is_hub_backbone(backbone := stage["model"]["backbone"]):
+        files, content = local_files(str(backbone.get("name"))), "model.backbone.name.content"
+        if digest := " ".join(str(_digest_of_file(str(file))) for file in files) or _recorded(content, record):
+            added[content] = digest
     return added
 
 

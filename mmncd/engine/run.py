@@ -6,11 +6,13 @@ from mmengine.runner import Runner
 
 from mmncd.devices import free_card
 from mmncd.engine.checks import explaining_faults, require_usable_hooks
+from mmncd.engine.evaluate import report_known_accuracy
 from mmncd.engine.hooks.checkpoints import FINAL, newest_checkpoint
 from mmncd.engine.processes import bare_model, hold, on_first
 from mmncd.engine.runner import build_runner
 from mmncd.engine.stages import Stage
 from mmncd.files.saved import read_saved
+from mmncd.models.stored import with_stored_backbone
 
 logger = logging.getLogger(__name__)
 
@@ -24,10 +26,16 @@ def run_stage(stage: Stage) -> bool:
     # A checkpoint holds everything, so the earlier stages and the first weights need not even be at hand.
     cfg = stage.runner_cfg(with_starting_weights=not newest)
     if newest:
-        cfg["meta"]["earlier_seconds"] = read_saved(newest)["earlier_seconds"]
+        saved = read_saved(newest)
+        cfg["model"], cfg["meta"]["earlier_seconds"] = (
+            with_stored_backbone(cfg["model"], saved),
+            saved["earlier_seconds"],
+        )
+        del saved
     elif stage.previous:
         with hold(stage.previous.work_dir, wait=True):
             run_stage(stage.previous)
+            report_known_accuracy(stage.previous)
         earlier = read_saved(stage.previous.work_dir / FINAL)
         cfg["meta"]["earlier_seconds"] = earlier["earlier_seconds"] + earlier["seconds"]
     logger.info(f"Training the {stage.name} stage in {stage.work_dir}.")

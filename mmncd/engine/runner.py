@@ -24,8 +24,10 @@ class DeviceRunner(Runner):
     def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:
         device = current_device()
         model.to(device)
+        if not (self.distributed and device.type == "cuda"):  # some of MMPreTrain's necks synchronise by default
+            model = revert_sync_batchnorm(model)
         if not self.distributed:
-            return revert_sync_batchnorm(model)
+            return model
         if sync_bn := self.cfg.get("sync_bn"):
             model = convert_sync_batchnorm(model, sync_bn)
         defaults = {"type": "MMDistributedDataParallel", "device_ids": [device] if device.type == "cuda" else None}

@@ -30,7 +30,10 @@ class WarmupCosineLR(_ParamScheduler):
             height = epoch / max(warmup - 1, 1)
         else:
             height = (1 + math.cos(math.pi * (epoch - warmup) / (epochs - warmup))) / 2
-        return [self._floor_for(peak) * (1 - height) + peak * height for peak in self.base_values]
+        # MMPreTrain's layer-wise decay notes each layer's share of the rate, which holds for its floor too.
+        shares = [group.get("lr_scale") or 1 for group in self.optimizer.param_groups]
+        floors = [share * self._floor_for(peak / share) for peak, share in zip(self.base_values, shares, strict=True)]
+        return [floor * (1 - height) + peak * height for floor, peak in zip(floors, self.base_values, strict=True)]
 
     def _floor_for(self, peak: float) -> float:
         if self.floor is not None:

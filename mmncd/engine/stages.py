@@ -13,17 +13,19 @@ from typing import Any
 from mmengine.config import Config
 from mmengine.dist import get_world_size
 
+from mmncd.data.external import require_own_dataset
 from mmncd.data.splits import MAX_NOVEL_CLASSES, Task, load_task
 from mmncd.devices import current_device
 from mmncd.engine.config import RUNTIME_KEYS, STAGE_KEYS
 from mmncd.engine.optimizers import fit_to_device
 from mmncd.engine.record import WORKER_KEYS, Record, describe_settings, digest_of, without
 from mmncd.errors import UserError
-from mmncd.models.stored import SOURCES_OF_WEIGHTS
+from mmncd.models.weights import SOURCES_OF_WEIGHTS
 
 logger = logging.getLogger(__name__)
 
 LAST_STAGE = "discovery"
+_SHARED_PARTS = ("backbone", "neck")
 _VIEW_KEYS = ("size", "centre", "mean", "std", "views")  # the part of `data` that goes to the preprocessor
 
 
@@ -33,6 +35,7 @@ class Stage:
     cfg: dict[str, Any]  # for MMEngine's Runner
     settings: dict[str, Any]  # all that affects the result, earlier stages included, by dotted key
     previous: "Stage | None"
+    known_test: dict[str, Any]  # the config of a loader of the known classes' test images
 
     @property
     def work_dir(self) -> Path:
@@ -55,10 +58,10 @@ def _key(stage: str, setting: str) -> str:
 
 
 def task_of(cfg: Mapping[str, Any]) -> Task:
-    return load_task(_source_of(cfg))
+    return load_task(source_of(cfg))
 
 
-def _source_of(cfg: Mapping[str, Any]) -> dict[str, Any]:
+def source_of(cfg: Mapping[str, Any]) -> dict[str, Any]:
     return without(cfg["data"], *_VIEW_KEYS)
 
 
@@ -74,8 +77,8 @@ def expand(config: Config, task: Task, record: Record | None = None) -> Stage:
     for name in [] if cfg.get("load_from") else cfg["stages"]:
         if name not in cfg:
             raise UserError(f"stages lists {name}, but the config has no such block. Add it, or remove the name.")
-        if "backbone" in cfg[name]["model"]:
-            raise UserError(f"{name}.model has a backbone, but all stages share one. Set model.backbone instead.")
+        if part := next((part for part in _SHARED_PARTS if part in cfg[name]["model"]), None):
+            raise UserError(f"{name}.model has a {part}, but all stages share one. Set model.{part} instead.")
         stage = _expand_stage(name, cfg[name], cfg, task, record, stage)
     return _expand_stage(LAST_STAGE, cfg, cfg, task, record, stage)
 
@@ -88,6 +91,7 @@ def evaluation_cfg(cfg: Mapping[str, Any], task: Task, mode: str = "test") -> di
         "sampler": sampler,
         **without(cfg["val_dataloader"], "drop_last"),
     }
+    require_own_dataset(loader["dataset"].get("type"), "val_dataloader.dataset")
     _require_count("val_dataloader.batch_size", loader.get("batch_size", 1), least=1)
     return {
         f"{mode}_dataloader": _loader(loader, cfg, task),
@@ -107,7 +111,7 @@ def runtime_cfg(cfg: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def model_cfg(model: Mapping[str, Any], cfg: Mapping[str, Any], task: Task) -> dict[str, Any]:
-    """A stage's `model` with the shared backbone, the class counts, and the views that it names in `data.views`."""
+    """A stage's `model` with the shared backbone and neck, the class counts, and the views that it names."""
     model, data = deepcopy(dict(model)), cfg["data"]
     if lacking := ", ".join(name for name in model["views"] if name not in data["views"]):
         raise UserError(f"The model asks for the view {lacking}. Define it in data.views, or change model.views.")
@@ -116,13 +120,22 @@ def model_cfg(model: Mapping[str, Any], cfg: Mapping[str, Any], task: Task) -> d
     if num_novel > MAX_NOVEL_CLASSES:
         raise UserError(f"model.num_novel is over the limit of {MAX_NOVEL_CLASSES}. Ask for fewer clusters.")
     preprocessor = {key: data[key] for key in _VIEW_KEYS if key in data}
-    preprocessor["views"] = {name: data["views"][name] for name in model.pop("views") if data["views"][name]}
-    return model | {
-        "backbone": cfg["model"]["backbone"],
-        "num_known": len(task.known_classes),
-        "num_novel": num_novel,
-        "data_preprocessor": {"type": "MultiView", "canvas": task.canvas, **preprocessor},
-    }
+    preprocessor["views"] = {name: _view(data["views"][name]) for name in model.pop("views") if data["views"][name]}
+    shared = {part: cfg["model"][part] for part in _SHARED_PARTS if cfg["model"].get(part)}
+    return (
+        model
+        | shared
+        | {
+            "num_known": len(task.known_classes),
+            "num_novel": num_novel,
+            "data_preprocessor": {"type": "MultiView", "canvas": task.canvas, **preprocessor},
+        }
+    )
+
+
+def _view(view: Mapping[str, Any]) -> dict[str, Any]:
+    """A pipeline takes the place of the crop and the colour changes that the view has inherited."""
+    return without(view, "pipeline") if view.get("pipeline") is None else without(view, "crop", "colour")
 
 
 def _expand_stage(
@@ -130,7 +143,7 @@ def _expand_stage(
 ) -> Stage:
     own = deepcopy({key: block[key] for key in STAGE_KEYS if block.get(key)})
     own["model"] = model_cfg(block["model"], cfg, task)
-    own["train_dataloader"] = _training_loader(name, block, cfg, task)
+    own["train_dataloader"] = _training_loader(name, block, cfg, task, own["model"]["data_preprocessor"])
     own["train_cfg"] = _training_loop(name, block["train_cfg"])
     if not isinstance(rate := own["optim_wrapper"]["optimizer"].get("lr", 0), int | float):
         raise UserError(f"{_key(name, 'optim_wrapper.optimizer.lr')} is {rate!r}. Give a number, such as 0.1.")
@@ -147,8 +160,10 @@ def _expand_stage(
         own |= evaluation_cfg(cfg, task, "val") | {"work_dir": cfg["work_dir"]}
     else:
         own["work_dir"] = str(Path(cfg["stages_dir"], f"{name}-{digest_of(settings)}"))
+    known_test = evaluation_cfg(cfg, task)["test_dataloader"]
+    known_test["dataset"] = {"type": "EvaluationImages", "data": source_of(cfg), "splits": ["known_test"]}
     own["meta"] = {"known_classes": task.known_classes, "novel_classes": task.novel_classes}
-    return Stage(name, runtime_cfg(cfg) | own, settings, previous)
+    return Stage(name, runtime_cfg(cfg) | own, settings, previous, known_test)
 
 
 def _training_loop(name: str, train_cfg: Mapping[str, Any]) -> dict[str, Any]:
@@ -156,6 +171,11 @@ def _training_loop(name: str, train_cfg: Mapping[str, Any]) -> dict[str, Any]:
         raise UserError(
             f"mmncd trains by epochs, not by iterations. Set {_key(name, 'train_cfg.max_epochs')} in place of "
             "by_epoch and max_iters. For a short trial, set data.limit."
+        )
+    if str(train_cfg.get("type")).endswith(("EpochBasedTrainLoop", "IterBasedTrainLoop")):
+        raise UserError(
+            f"mmncd train needs its own loop to resume a run. Remove {_key(name, 'train_cfg.type')}, or run a config "
+            "such as stock/iic_cifar10.py with MMPreTrain's tools/train.py."
         )
     _require_count(_key(name, "train_cfg.max_epochs"), train_cfg.get("max_epochs"), least=1)
     for interval in ("val_interval", "log_interval"):
@@ -165,15 +185,20 @@ def _training_loop(name: str, train_cfg: Mapping[str, Any]) -> dict[str, Any]:
 
 def _loader(loader: Mapping[str, Any], cfg: Mapping[str, Any], task: Task) -> dict[str, Any]:
     loader = {**deepcopy(loader), "collate_fn": {"type": "mmncd.keep_batch"}}
-    loader["dataset"]["data"] = _source_of(cfg)
-    if task.streams:
+    loader["dataset"]["data"] = source_of(cfg)
+    if task.streams or "pipelines" in loader["dataset"]:
         return {"num_workers": 4, "pin_memory": current_device().type == "cuda", **loader}
     return without(loader, *WORKER_KEYS)
 
 
-def _training_loader(name: str, block: dict[str, Any], cfg: dict[str, Any], task: Task) -> dict[str, Any]:
+def _training_loader(
+    name: str, block: dict[str, Any], cfg: dict[str, Any], task: Task, preprocessor: Mapping[str, Any]
+) -> dict[str, Any]:
     given = block["train_dataloader"]
     dataset = {"type": "TrainingImages", "subset": "all", **given.get("dataset", {})}
+    if pipelines := {name: view for name, view in preprocessor["views"].items() if "pipeline" in view}:
+        dataset["pipelines"] = {name: {"size": preprocessor["size"], **view} for name, view in pipelines.items()}
+    require_own_dataset(dataset["type"], _key(name, "train_dataloader.dataset"))
     sampler = {"type": "DefaultSampler", **given.get("sampler", {})}
     if dataset["subset"] not in ("labelled", "unlabelled", "all"):
         raise UserError(f"{_key(name, 'train_dataloader.dataset.subset')} must be labelled, unlabelled or all.")

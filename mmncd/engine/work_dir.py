@@ -26,6 +26,10 @@ def files_of_training(folder: Path) -> list[Path]:
     return [*(folder / name for name in (_RECORD, "expanded_train.py", *WRITTEN_BY_TEST)), *checkpoints_in(folder)]
 
 
+def holds_a_run(folder: Path) -> bool:
+    return (folder / _RECORD).is_file() and _is_own(folder / _RECORD)
+
+
 def require_own(paths: Iterable[Path]) -> None:
     """Refuse a folder in which another tool's file bears the name of one of a run's."""
     for path in paths:
@@ -84,7 +88,7 @@ def claim_work_dir(folder: Path, record: Record, overwrite: bool) -> None:
 
 def note_scoring(folder: Path, scoring: str, checkpoint: Path) -> None:
     """Say in the record, if there is one, what `test` has put into metrics.json."""
-    if (folder / _RECORD).is_file() and _is_own(folder / _RECORD) and (record := read_record(folder)):
+    if holds_a_run(folder) and (record := read_record(folder)):
         of_this_run = checkpoint.resolve() == (folder / FINAL).resolve()
         _write_record(folder, record._replace(scoring=scoring if of_this_run else "another model"))
 

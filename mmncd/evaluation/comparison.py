@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from mmncd.errors import UserError
 from mmncd.evaluation.published import ABLATIONS, AGNOSTIC_KEYS, AWARE_KEYS, parent_name, published
-from mmncd.evaluation.tables import markdown_table, not_comparable
+from mmncd.evaluation.tables import latex_table, markdown_table, not_comparable
 from mmncd.files.safe import write_text
 from mmncd.files.tables import write_table
 
@@ -19,12 +19,17 @@ Runs = dict[tuple[str, str], list[dict[str, float]]]  # by (method, benchmark): 
 Departures = Mapping[tuple[str, str], Sequence[str]]  # by (method, benchmark): the settings that are not the paper's
 
 _LEGEND = "Mean ± standard deviation over seeds, with the published figure in brackets."
+_LATEX_HEADER = r"% Written by mmncd benchmark. It needs \usepackage{booktabs,adjustbox}."
 # Each table's title, and its figures by the names of their columns.
 _TABLES = {
-    "task_aware": ("Task-aware, on the unlabelled training images", {"ACC": AWARE_KEYS[0]}),
+    "task_aware": (
+        "Task-aware, on the unlabelled training images",
+        {"ACC": AWARE_KEYS[0], "mean of heads": "aware/unlabelled_train/mean_acc"},
+    ),
     "task_agnostic": (
         "Task-agnostic, on the test images",
-        dict(zip(("known", "novel", "all"), AGNOSTIC_KEYS, strict=True)),
+        dict(zip(("known", "novel", "all"), AGNOSTIC_KEYS, strict=True))
+        | {"novel, strict": "agnostic/novel_test/strict_acc"},
     ),
     "ablation": (
         "Ablation, on the unlabelled training images",
@@ -49,22 +54,28 @@ class Figure(NamedTuple):
 
 
 def write_tables(runs: Runs, folder: Path, differing: Departures | None = None) -> None:
-    """Write tables.md, and one CSV file for each of its tables."""
-    runs, differing, text = _average_imagenet(runs), differing or {}, ""
+    """Write tables.md, the same as tables.tex, and one CSV file for each table."""
+    runs, differing, text, latex = _average_imagenet(runs), differing or {}, "", ""
     for name, (title, columns) in _TABLES.items():
         figures = _figures(runs, columns, differing, ablation=name == "ablation")
         write_table(folder / f"{name}.csv", Figure._fields, ([_cell(value) for value in row] for row in figures))
         if figures:
-            text += f"## {title}\n\n{_by_method_and_benchmark(figures, columns)}\n\n"
+            rows = _by_method_and_benchmark(figures, columns)
+            text += f"## {title}\n\n{markdown_table(rows)}\n\n"
+            note = " † The recipe differs from the published one." if any(row.recipe_differs for row in figures) else ""
+            latex += f"\n{latex_table(rows, f'{title}. {_LEGEND}{note}', name)}\n"
     text += f"{_LEGEND} Times are per run.\n"
     for (method, name), settings in differing.items():
         text += f"\n† {method} on {name}: {not_comparable(settings)}\n" if settings else ""
     write_text(folder / "tables.md", text)
-    logger.info(f"\n{text}Saved {folder / 'tables.md'} and its CSV files.")
+    write_text(folder / "tables.tex", f"{_LATEX_HEADER}\n{latex}")
+    logger.info(f"\n{text}Saved {folder / 'tables.md'}, and the same as LaTeX and CSV.")
 
 
 def require_own_tables(folder: Path) -> None:
-    signs = {"tables.md": _LEGEND} | {f"{name}.csv": "method,benchmark,metric,mean," for name in _TABLES}
+    signs = {"tables.md": _LEGEND, "tables.tex": _LATEX_HEADER} | {
+        f"{name}.csv": "method,benchmark,metric,mean," for name in _TABLES
+    }
     for name, sign in signs.items():
         if (folder / name).exists() and sign not in (folder / name).read_text(encoding="utf-8", errors="replace"):
             raise UserError(f"{folder / name} was not written by mmncd. Move it, or use another --work-dir.")
@@ -97,7 +108,7 @@ def _figures(runs: Runs, columns: Mapping[str, str], differing: Departures, abla
     return figures
 
 
-def _by_method_and_benchmark(figures: Sequence[Figure], columns: Mapping[str, str]) -> str:
+def _by_method_and_benchmark(figures: Sequence[Figure], columns: Mapping[str, str]) -> list[list[str]]:
     rows: dict[str, dict[str, str]] = defaultdict(dict)
     for figure in figures:
         digits = 1 if figure.metric.endswith("acc") else 4
@@ -111,7 +122,7 @@ def _by_method_and_benchmark(figures: Sequence[Figure], columns: Mapping[str, st
         header |= {f"{name} {key}": f"{name} {title}" for title, key in columns.items()}
         header[f"{name} runs"] = "seeds, time"
     body = [[method, *(cells.get(key, "-") for key in header)] for method, cells in rows.items()]
-    return markdown_table([["method", *header.values()], *body])
+    return [["method", *header.values()], *body]
 
 
 def _duration(seconds: float) -> str:

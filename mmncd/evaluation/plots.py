@@ -19,6 +19,7 @@ STYLE: dict[Any, Any] = {
     "figure.constrained_layout.use": True,
     "figure.dpi": 120,
     "font.size": 9,
+    "pdf.fonttype": 42,  # TrueType, since publishers refuse Matplotlib's default of Type 3
     "axes.spines.top": False,
     "axes.spines.right": False,
 }

@@ -13,6 +13,11 @@ _ROWS = {
     "agnostic/novel_test/strict_acc": ("task-agnostic", "novel test, strict"),
     "agnostic/all_test/acc": ("task-agnostic", "all test"),
 }
+_LATEX = str.maketrans(
+    {sign: "\\" + sign for sign in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": "$<$", ">": "$>$", "[": "{[}", "*": "{*}", "±": r"$\pm$", "†": r"$^\dagger$"}
+)
 
 
 def markdown_table(rows: Sequence[Sequence[str]]) -> str:
@@ -21,6 +26,24 @@ def markdown_table(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [rows[0], ["-" * width for width in widths], *rows[1:]]
     return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
+
+
+def latex_table(rows: Sequence[Sequence[str]], caption: str, label: str) -> str:
+    """The same rows as a LaTeX table, which shrinks if it is wider than the text."""
+    header, *body = (" & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in rows)
+    lines = [
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{caption.translate(_LATEX)}}}",
+        rf"\label{{tab:{label}}}",
+        r"\begin{adjustbox}{max width=\linewidth}",
+        rf"\begin{{tabular}}{{l{'c' * (len(rows[0]) - 1)}}}",
+        *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
+        r"\end{tabular}",
+        r"\end{adjustbox}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines)
 
 
 def results_table(

@@ -53,6 +53,11 @@ def read_image(source: ImageLike, min_side: int | None = None) -> Image.Image:
         raise UnreadableImage(name, " ".join(reason.split()).rstrip(".")) from error
 
 
+def read_square(source: ImageLike, canvas: int, oversampling: int = 1) -> np.ndarray:
+    """An image's central square, uint8 [3, canvas, canvas]. JPEG is decoded at `oversampling` times that, or more."""
+    return central_square(read_image(source, oversampling * canvas), canvas, canvas)
+
+
 def central_square(image: Image.Image, resize: int, size: int) -> np.ndarray:
     """Scale the shorter side to `resize` and cut out the central `size` pixels: uint8 [3, size, size]."""
     # Only the part that is kept is scaled, so a thin strip cannot swell to gigabytes.

@@ -1,7 +1,7 @@
 """DualRank (Zhao and Han, NeurIPS 2021)."""
 
 from copy import deepcopy
-from typing import Any, cast
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -11,7 +11,7 @@ from mmncd.errors import UserError
 from mmncd.methods.rs import RS
 from mmncd.models import LinearHeads
 from mmncd.models.backbones import last_output
-from mmncd.models.backbones.freezing import last_stage
+from mmncd.models.backbones.blocks import blocks_of
 from mmncd.models.queue import Queue, random_directions
 from mmncd.ops.masks import masked_mean
 from mmncd.ops.precision import autocast, widen
@@ -34,7 +34,9 @@ class DualRank(RS):
     def __init__(self, num_parts: int = 2048, queue_size: int = 2048, temperature: float = 0.07, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.temperature = temperature
-        stage = last_stage(self.backbone)
+        if self.with_neck:
+            raise UserError("DualRank ranks the parts of the backbone's own feature map. Remove model.neck.")
+        *_, stage = None, *blocks_of(self.backbone)
         if stage is None or not self._gives_maps(stage):
             raise UserError(
                 f"DualRank needs a last stage that gives a feature map, and {type(self.backbone).__name__} has none. "
@@ -80,7 +82,7 @@ class DualRank(RS):
 
     def init_weights(self) -> None:
         super().init_weights()
-        self.local_stage.load_state_dict(cast(nn.Module, last_stage(self.backbone)).state_dict())
+        self.local_stage.load_state_dict(blocks_of(self.backbone)[-1].state_dict())
         self.local_head.known.load_state_dict(self.head.known.state_dict())
 
     def _add_local_branch(self, stage: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
@@ -92,6 +94,6 @@ class DualRank(RS):
         seen = []
         with stage.register_forward_hook(lambda _, inputs, output: seen.extend([*inputs, output])):
             self.backbone.eval()
-            seen.append(last_output(self.backbone, torch.zeros(1, *self.data_preprocessor.input_shapes["data.size"])))
+            seen.append(last_output(self.backbone, torch.zeros(1, *self.input_shape)))
             self.backbone.train()
         return [getattr(value, "ndim", None) for value in seen] == [4, 4, 4]

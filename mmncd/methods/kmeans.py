@@ -48,5 +48,6 @@ class KMeans(NCDModel):
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
-        self.backbone.eval()  # new BatchNorm statistics would move the features away from the centres
+        for part in self.encoder().values():
+            part.eval()  # new BatchNorm statistics would move the features away from the centres
         return self

@@ -8,10 +8,8 @@ from torch import Tensor, nn
 
 from mmncd.methods.similarity import PairHead
 from mmncd.models import NCDModel
-from mmncd.models.backbones import extract_features
 from mmncd.models.weights import Weights, load_all, under
 from mmncd.ops.pairs import pair_bce, positive_share
-from mmncd.ops.precision import autocast, widen
 from mmncd.registry import MODELS
 from mmncd.structures import UNLABELLED, Batch, Prediction
 
@@ -26,7 +24,7 @@ class MCL(NCDModel):
         super().__init__(**kwargs)
         self.head = nn.Linear(self.width, self.num_novel)
         # It stays in training mode on purpose, so that its BatchNorm adapts to the novel classes.
-        self.judge = nn.ModuleDict({"backbone": deepcopy(self.backbone), "head": PairHead(self.width)})
+        self.judge = nn.ModuleDict(deepcopy(self.encoder()) | {"head": PairHead(self.width)})
         self.judge.requires_grad_(False)
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
@@ -40,16 +38,15 @@ class MCL(NCDModel):
 
     @torch.no_grad()
     def same_class(self, images: Tensor) -> Tensor:
-        with autocast(images):
-            features = extract_features(self.judge["backbone"], images)
-        return self.judge["head"](widen(features)).argmax(-1) == 1
+        return self.judge["head"](self.encode_by(self.judge, images)).argmax(-1) == 1
 
     def predict(self, features: Tensor) -> Prediction:
         return Prediction(known=None, novel=self.head(features), joint=None)
 
     def init_weights(self) -> None:
         super().init_weights()
-        self.judge["backbone"].load_state_dict(self.backbone.state_dict())
+        for name, part in self.encoder().items():
+            self.judge[name].load_state_dict(part.state_dict())
 
     def inherit(self, weights: Weights) -> None:
         super().inherit(weights)

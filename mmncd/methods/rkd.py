@@ -7,9 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from mmncd.methods.uno import UNO
-from mmncd.models.backbones import extract_features
 from mmncd.ops.masks import masked_mean
-from mmncd.ops.precision import autocast, widen
 from mmncd.registry import MODELS
 from mmncd.structures import UNLABELLED, Batch, Scores
 
@@ -38,9 +36,7 @@ class RKD(UNO):
     @torch.no_grad()
     def teach(self, images: Tensor) -> Tensor:
         """The teacher's cosines [view, batch, known class]."""
-        with autocast(images):
-            features = extract_features(self.teacher["backbone"], images.flatten(0, 1))
-        return self.teacher["known"](widen(features)).unflatten(0, images.shape[:2])
+        return self.teacher["known"](self.encode_by(self.teacher, images.flatten(0, 1))).unflatten(0, images.shape[:2])
 
     def distil(self, student: Scores, teacher: Tensor, unlabelled: Tensor) -> Tensor:
         """T² times the cross-entropy over the known classes, weighted by the mass that the student gives to them."""
@@ -61,4 +57,4 @@ class RKD(UNO):
         return self
 
     def _pretrained_parts(self) -> nn.ModuleDict:
-        return nn.ModuleDict({"backbone": self.backbone, "known": self.head.known})
+        return nn.ModuleDict(self.encoder() | {"known": self.head.known})

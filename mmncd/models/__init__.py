@@ -1,6 +1,6 @@
 """The parts that methods are built from."""
 
-from mmncd.models.backbones import LayerPooling, Projected, SmallConvNet
+from mmncd.models.backbones import HubBackbone, LayerPooling, Projected, SmallConvNet
 from mmncd.models.base import NCDModel
 from mmncd.models.heads import CosineLayer, DualHead, LinearHeads
 from mmncd.models.losses import InterClassSKLD, IntraClassMSE, IntraClassSKLD, PlugInLoss
@@ -8,6 +8,7 @@ from mmncd.models.losses import InterClassSKLD, IntraClassMSE, IntraClassSKLD, P
 __all__ = [
     "CosineLayer",
     "DualHead",
+    "HubBackbone",
     "InterClassSKLD",
     "IntraClassMSE",
     "IntraClassSKLD",

@@ -1,21 +1,31 @@
 """The base of every method."""
 
-from collections.abc import Mapping
-from typing import Any
+import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, cast
 
 import torch
 from mmengine.model import BaseModel
 from torch import Tensor, nn
 
 from mmncd.errors import UserError
-from mmncd.models.backbones import build_backbone, extract_features, measure_width
+from mmncd.models.backbones import Embedder, build_backbone, build_neck, extract_features, measure_width
+from mmncd.models.backbones.blocks import blocks_of, depths_of
 from mmncd.models.backbones.freezing import freeze_before_last_stage
+from mmncd.models.backbones.hub import load_pretrained_backbone
 from mmncd.models.backbones.layout import use_channels_last
 from mmncd.models.losses import PlugInLoss
-from mmncd.models.weights import Weights, load_all, load_pretrained_backbone, read_weights, under
+from mmncd.models.weights import Weights, load_all, read_weights, under
 from mmncd.ops.precision import autocast, widen
 from mmncd.registry import MODELS
 from mmncd.structures import Batch, Prediction, Scores
+
+_NO_EPOCHS = (
+    "Nothing tells the model when an epoch starts, so its ramps stand still. "
+    "Add dict(type='mmncd.EpochHook') to custom_hooks."
+)
 
 
 class NCDModel(BaseModel):
@@ -24,10 +34,11 @@ class NCDModel(BaseModel):
     Never override `train_step`: under torchrun, MMEngine's wrapper goes round it.
 
     Args:
-        backbone: The config of any MMPreTrain backbone.
+        backbone: The config of any MMPreTrain backbone, or of a `HubBackbone`.
         losses: Plug-in terms by name, each a module from (logits, labels) to a scalar. None leaves one out.
         last_stage_only: Whether to freeze the backbone up to its last stage.
         start_from: The weights of the stage before.
+        neck: The config of an MMPreTrain neck, or a list of them, which takes the backbone's output.
     """
 
     # A static method has fixed shapes and never reads a tensor on the host, so its step can be one CUDA graph.
@@ -46,20 +57,31 @@ class NCDModel(BaseModel):
         losses: Mapping[str, dict[str, Any] | None] | None = None,
         last_stage_only: bool = False,
         start_from: str | None = None,
+        neck: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
-        super().__init__(MODELS.build(data_preprocessor))
+        super().__init__(MODELS.build({"type": "NCDDataPreprocessor", **data_preprocessor}))
+        if not hasattr(self.data_preprocessor, "input_shapes"):
+            raise UserError("This data_preprocessor would not hide the novel labels. Use mmncd.NCDDataPreprocessor.")
+        self.data_preprocessor.num_known = num_known
         self.num_known, self.num_novel, self.start_from = num_known, num_novel, start_from
         backbone = dict(backbone)
         pretrained = isinstance(backbone.get("init_cfg"), dict) and backbone["init_cfg"]["type"] == "Pretrained"
         self.pretrained = backbone.pop("init_cfg") if pretrained else None
         self.backbone = build_backbone(backbone)
-        self.width = measure_width(self.backbone, self.data_preprocessor.input_shapes)
-        if last_stage_only:
-            freeze_before_last_stage(self.backbone, self.data_preprocessor.input_shapes["data.size"])
+        self.with_neck = bool(neck)
+        if neck:
+            self.neck = build_neck(neck)
+        if isinstance(self.backbone, Embedder):
+            self.data_preprocessor.normalise_as(self.backbone.mean, self.backbone.std)
+        self.input_shape = next(iter(self.data_preprocessor.input_shapes.values()))  # of the plain view
+        self.width = measure_width(self.backbone, self.data_preprocessor.input_shapes, self.encoder().get("neck"))
+        if last_stage_only and getattr(self.backbone, "tune_blocks", None) is None:
+            freeze_before_last_stage(self.backbone, self.input_shape)
         use_channels_last(self.backbone)
         self.losses = nn.ModuleDict({name: MODELS.build(cfg) for name, cfg in (losses or {}).items() if cfg})
         if self.losses and not self.takes_plug_ins:
             raise UserError(f"{type(self).__name__} does not train a known and a novel head. Remove model.losses.")
+        self.follows_epochs = False
         self.register_buffer("epoch", torch.zeros(()), persistent=False)
         self.register_buffer("progress", torch.zeros(()), persistent=False)
 
@@ -73,17 +95,26 @@ class NCDModel(BaseModel):
 
     def forward(self, inputs: Batch, data_samples: None = None, mode: str = "tensor") -> Any:
         if mode == "loss":
+            if not self.follows_epochs:
+                warnings.warn(_NO_EPOCHS, stacklevel=1)
             return self.loss(inputs)
         features = self.encode(inputs.views)
         return [self.predict(features)] if mode == "predict" else features
 
     def encode(self, views: list[Tensor]) -> Tensor:
         """Features [view, batch, width]. Views of one size pass through the backbone together."""
-        with autocast(views[0]):
-            features = [
-                extract_features(self.backbone, group.flatten(0, 1)).unflatten(0, group.shape[:2]) for group in views
-            ]
-        return widen(torch.cat(features))
+        return torch.cat(
+            [self.encode_by(self.encoder(), group.flatten(0, 1)).unflatten(0, group.shape[:2]) for group in views]
+        )
+
+    def encoder(self) -> dict[str, nn.Module]:
+        """The backbone, and the neck if there is one, by name."""
+        return {"backbone": self.backbone} | ({"neck": self.neck} if self.with_neck else {})
+
+    def encode_by(self, encoder: Any, images: Tensor) -> Tensor:
+        """Features [image, width] from the modules of `self.encoder()`, or from a copy of them such as a teacher."""
+        with autocast(images):
+            return widen(extract_features(encoder["backbone"], images, encoder["neck"] if self.with_neck else None))
 
     def plug_in_losses(self, logits: Scores, labels: Tensor) -> dict[str, Tensor]:
         """The terms under `model.losses`."""
@@ -91,6 +122,7 @@ class NCDModel(BaseModel):
 
     def start_epoch(self, epoch: int, max_epochs: int) -> None:
         """Set `epoch` and `progress` (0 to 1) for ramps. They are tensors, so that a CUDA graph sees them change."""
+        self.follows_epochs = True
         self.epoch.fill_(epoch)
         self.progress.fill_(epoch / max_epochs)
         for term in self.losses.values():
@@ -106,6 +138,23 @@ class NCDModel(BaseModel):
         """Work on the features [image id, width] of all training images at once, without gradient."""
         raise NotImplementedError
 
+    def get_layer_depth(self, name: str) -> tuple[int, int]:
+        """For MMPreTrain's layer-wise rate decay: the depth of the weight `name`, and the number of depths."""
+        with suppress(AttributeError, NotImplementedError):  # few backbones have a rule of their own
+            return cast(Any, self.backbone).get_layer_depth(name, "backbone.")
+        last = len(blocks_of(self.backbone)) + 1
+        if last == 1:
+            raise UserError(
+                f"The layers of {type(self.backbone).__name__} cannot be told apart, so their rates cannot decay. "
+                "Give them rates under optim_wrapper.paramwise_cfg.custom_keys instead."
+            )
+        return self._depths.get(name, last), last + 1
+
+    @cached_property
+    def _depths(self) -> dict[str, int]:
+        depths = depths_of(self.backbone, self.input_shape)
+        return {name: depths[weight] for name, weight in self.backbone.named_parameters("backbone")}
+
     def init_weights(self) -> None:
         super().init_weights()
         self.load_starting_weights()
@@ -117,8 +166,10 @@ class NCDModel(BaseModel):
             load_pretrained_backbone(self.backbone, self.pretrained)
 
     def inherit(self, weights: Weights) -> None:
-        """Take over the backbone of the stage before, and its known head if both stages have one."""
+        """Take over the backbone of the stage before, and its neck and known head if both stages have them."""
         load_all(self.backbone, under("backbone.", weights), "backbone")
+        if self.with_neck and (stored_neck := under("neck.", weights)):
+            load_all(self.neck, stored_neck, "neck")
         stored_head = under("head.known.", weights)
         if stored_head and any(name.startswith("head.known.") for name in self.state_dict()):
             load_all(self.head.known, stored_head, "known head")

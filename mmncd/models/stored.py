@@ -9,24 +9,41 @@ from mmengine.registry import DefaultScope, Registry
 
 from mmncd.errors import UserError
 from mmncd.files.saved import read_saved
+from mmncd.models.backbones import HubBackbone
 from mmncd.models.base import NCDModel
-from mmncd.models.weights import load_all
+from mmncd.models.weights import load_all, without_sources
 from mmncd.registry import MODELS
-
-# Settings that say where weights first came from. A stored model has its weights, and must not fetch any.
-SOURCES_OF_WEIGHTS = ("start_from", "init_cfg", "pretrained", "checkpoint_path")
 
 
 def describe_model(
     model: NCDModel, cfg: Mapping[str, Any], known_classes: Sequence[str], novel_classes: Sequence[str] = ()
 ) -> dict[str, Any]:
     """What `write_saved` needs for `load_model` to work. Only a benchmark knows `novel_classes`."""
+    cfg = without_sources(cfg)
+    if isinstance(model.backbone, HubBackbone):
+        cfg = _with_embedder(cfg, model.backbone.stored_cfg)
     return {
-        "model": without_sources(cfg),
+        "model": cfg,
         "state_dict": {name: value.cpu() for name, value in model.state_dict().items()},
         "known_classes": list(known_classes),
         "novel_classes": list(novel_classes),
     }
+
+
+def with_stored_backbone(cfg: Mapping[str, Any], saved: Mapping[str, Any]) -> dict[str, Any]:
+    """A model's `cfg`, with a `HubBackbone` as the file `saved` describes it, so that its source may be gone."""
+    wanted, stored = cfg["backbone"], saved["model"]["backbone"]
+    is_same = is_hub_backbone(wanted) and stored["type"] == "Embedder" and stored["name"] == str(wanted["name"])
+    return _with_embedder(cfg, stored) if is_same else dict(cfg)
+
+
+def is_hub_backbone(cfg: Mapping[str, Any]) -> bool:
+    return cfg["type"] in ("HubBackbone", "mmncd.HubBackbone")
+
+
+def _with_embedder(cfg: Mapping[str, Any], embedder: dict[str, Any]) -> dict[str, Any]:
+    preprocessor = cfg["data_preprocessor"] | {key: embedder[key] for key in ("mean", "std")}
+    return {**cfg, "backbone": embedder, "data_preprocessor": preprocessor}
 
 
 def load_model(path: Path) -> tuple[NCDModel, dict[str, Any]]:
@@ -35,6 +52,8 @@ def load_model(path: Path) -> tuple[NCDModel, dict[str, Any]]:
     cfg = without_sources(saved["model"])
     cfg.pop("losses", None)  # what only training uses need not be importable
     cfg["data_preprocessor"].pop("views", None)
+    if cfg["backbone"]["type"] == "Embedder":
+        cfg["backbone"].pop("name", None)  # any text, which nothing reads
     require_registered(cfg, path)
     with DefaultScope.overwrite_default_scope("mmncd"):
         model = MODELS.build(cfg)
@@ -53,13 +72,6 @@ def require_registered(cfg: dict[str, Any], path: Path) -> None:
             )
 
 
-def without_sources(cfg: Any) -> Any:
-    """A copy of `cfg` in plain dicts and lists, less the settings that load weights."""
-    if isinstance(cfg, Mapping):
-        return {key: without_sources(value) for key, value in cfg.items() if key not in SOURCES_OF_WEIGHTS}
-    return [without_sources(value) for value in cfg] if isinstance(cfg, list | tuple) else cfg
-
-
 def _strings(cfg: Any, key: str = "") -> Iterator[tuple[str, str]]:
     """Every string in `cfg`, with the key that it stands under."""
     if isinstance(cfg, dict):
@@ -76,14 +88,16 @@ def _is_registered(name: str) -> bool:
     """Unlike `Registry.get`, which imports whatever a dotted name points to, this only looks."""
     MODELS.import_from_location()
     scope, bare = Registry.split_scope_key(name)
+    if is_hub_backbone({"type": name}):  # it would fetch files, or run a config
+        return False
     if scope in (None, "mmncd") and (bare in MODELS.module_dict or bare in MODELS.parent.module_dict):
         return True
     if scope not in (None, "mmpretrain"):
         return False
-    from mmpretrain.models import backbones, utils
+    from mmpretrain.models import backbones, necks, utils
 
-    # Only backbones and their layers: some of MMPreTrain's whole models fetch and run code.
-    return bare in (*backbones.__all__, *utils.__all__, "LN2d")
+    # Only backbones, necks and their layers: some of MMPreTrain's whole models fetch and run code.
+    return bare in (*backbones.__all__, *necks.__all__, *utils.__all__, "LN2d")
 
 
 def _is_plain(key: str, text: str) -> bool:

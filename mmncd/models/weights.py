@@ -1,7 +1,7 @@
 """Putting stored weights into a network, and refusing those that do not fit."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,10 @@ from mmncd.files.saved import DamagedFile, read_tensors
 
 Weights = dict[str, Tensor]
 
+WRAPPED = ("network", "vit", "timm_model")  # the names under which one backbone holds another
+
+# Settings that say where weights first came from. A stored model has its weights, and must not fetch any.
+SOURCES_OF_WEIGHTS = ("start_from", "init_cfg", "pretrained", "checkpoint_path")
 # The names in the pretraining checkpoints that the authors of UNO and IIC publish, and ours.
 _AUTHORS_NAMES = {"encoder.": "backbone.", "head_lab.prototypes.": "head.known."}
 
@@ -42,7 +46,7 @@ def load_all(module: nn.Module, weights: Mapping[str, Tensor], part: str) -> Non
         problems = [str(error).splitlines()[1].strip().rstrip(".")]
     else:
         # A left-over classifier is harmless; a left-over block inside a layer means a deeper network.
-        layers = tuple(f"{name}." for name, _ in module.named_children())
+        layers = tuple(_layers_of(module))
         problems = [f"they lack {name}" for name in missing]
         problems += [f"it has no {name}" for name in unexpected if name.startswith(layers)]
     if problems:
@@ -52,11 +56,17 @@ def load_all(module: nn.Module, weights: Mapping[str, Tensor], part: str) -> Non
         )
 
 
-def load_pretrained_backbone(backbone: nn.Module, init_cfg: Mapping[str, Any]) -> None:
-    """MMEngine's `Pretrained`, except that it runs no code from the file and does not let a mismatch pass."""
-    weights = read_weights(init_cfg["checkpoint"])
-    prefix = (init_cfg.get("prefix") or "backbone").rstrip(".") + "."
-    load_all(backbone, under(prefix, weights) or weights, "backbone")
+def _layers_of(module: nn.Module) -> Iterator[str]:
+    """The prefixes of a module's children, or of theirs if it only wraps a network."""
+    for name, child in module.named_children():
+        yield from (f"{name}.{layer}" for layer in _layers_of(child)) if name in WRAPPED else [f"{name}."]
+
+
+def without_sources(cfg: Any) -> Any:
+    """A copy of `cfg` in plain dicts and lists, less the settings that load weights."""
+    if isinstance(cfg, Mapping):
+        return {key: without_sources(value) for key, value in cfg.items() if key not in SOURCES_OF_WEIGHTS}
+    return [without_sources(value) for value in cfg] if isinstance(cfg, list | tuple) else cfg
 
 
 def is_url(location: str) -> bool:

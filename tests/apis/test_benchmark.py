@@ -26,13 +26,13 @@ def test_a_benchmark_runs_only_what_is_missing(capsys):
     cli.run(["benchmark", *configs, "--seeds", "2", *cfg_options(TINY)])
     assert (folder / "uno/digits/seed0/metrics.json").stat().st_mtime_ns == written
     assert (folder / "tables.md").read_text() in capsys.readouterr().out
-    uno, iic, mine = read(folder / "task_aware.csv")
+    uno, iic, mine = (row for row in read(folder / "task_aware.csv") if row["metric"] == ACC)
     values = [json.loads(path.read_text())[ACC] for path in folder.glob("uno/digits/*/metrics.json")]
     assert (float(uno["mean"]), float(uno["deviation"])) == pytest.approx((mean(values), stdev(values)), abs=1e-4)
     assert (uno["seeds"], uno["published"], iic["method"]) == ("2", "", "IIC (iic/digits)")
     assert mine["method"].endswith("/mine)")
     assert float(uno["seconds"]) > 0
-    assert len(read(folder / "task_agnostic.csv")) == len(read(folder / "ablation.csv")) == 9
+    assert (len(read(folder / "task_agnostic.csv")), len(read(folder / "ablation.csv"))) == (12, 9)
 
 
 def test_tables_hold_the_published_figures_and_imagenet_is_the_mean_of_its_subsets():
@@ -62,6 +62,8 @@ def test_figures_are_drawn_for_any_class_names():
     pictures = {path.stem: Image.open(path).convert("L") for path in Path("run").glob("*.png")}
     assert pictures.keys() == {"tsne", "confusion_aware", "confusion_agnostic", "clusters", "curves"}
     assert all(picture.width > 500 and picture.getextrema() == (0, 255) for picture in pictures.values())
+    assert {path.stem for path in Path("run").glob("*.pdf") if path.read_bytes().startswith(b"%PDF")} == pictures.keys()
+    mmncd.test("iic/folders", "run/final.pth", "run", options=TINY_FOLDERS, figures=True)  # it knows them for its own
 
 
 def test_the_speed_benchmark_prints_a_row_for_each_contender():

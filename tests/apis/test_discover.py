@@ -22,7 +22,7 @@ from piles import KNOWN, rows, snapshot, write_dinov2, write_images, write_input
 import mmncd
 from mmncd import cli
 from mmncd.apis.result import FILES
-from mmncd.discovery.backbones import load_encoder
+from mmncd.discovery.encoder import Encoder
 from mmncd.discovery.options import METHODS
 from mmncd.errors import UserError
 from mmncd.files.tables import read_table, write_table
@@ -265,7 +265,7 @@ run(sys.argv[1:])
 
 def test_the_real_default_backbone():
     try:
-        encoder = load_encoder("facebook/dinov2-small")
+        encoder = Encoder("facebook/dinov2-small")
     except UserError as error:
         if "Cannot download" not in str(error):
             raise

@@ -13,7 +13,7 @@ from helpers import run
 from piles import write_dinov2, write_inputs
 from safetensors.torch import load_file, save_file
 
-from mmncd.discovery.backbones import load_encoder
+from mmncd.discovery.encoder import Encoder
 from mmncd.errors import UserError
 from mmncd.models.backbones import build_backbone
 
@@ -39,7 +39,7 @@ def server():
 
 
 def test_the_fingerprint_follows_the_weights_and_not_their_place():
-    a, b, c = (load_encoder(write_dinov2(name, seed)).fingerprint() for name, seed in dict(a=0, b=0, c=1).items())
+    a, b, c = (Encoder(write_dinov2(name, seed)).fingerprint() for name, seed in dict(a=0, b=0, c=1).items())
     assert a == b != c
 
 
@@ -48,8 +48,8 @@ def test_a_missing_weight_is_never_left_random():
     del weights["encoder.layer.0.layer_scale1.lambda1"]
     save_file(weights, "tiny/other.safetensors")
     Path("tiny/other.safetensors").replace("tiny/model.safetensors")
-    with pytest.raises(UserError, match=r"lack layers\.0\.attn\.gamma1"):
-        load_encoder("tiny")
+    with pytest.raises(UserError, match=r"lack .*layers\.0\.attn\.gamma1"):
+        Encoder("tiny")
 
 
 def test_an_mmpretrain_model_from_a_folder_or_by_name(server, monkeypatch):
@@ -68,7 +68,7 @@ def test_an_mmpretrain_model_from_a_folder_or_by_name(server, monkeypatch):
     monkeypatch.setenv("TORCH_HOME", str(Path.cwd()))
     expected = resnet((squares(20)[..., 2:18, 2:18] - 51.0) / 102)[-1].mean((2, 3))
     for name in ("mine", "my_resnet"):
-        torch.testing.assert_close(load_encoder(name)(squares(20)), expected)
+        torch.testing.assert_close(Encoder(name)(squares(20)), expected)
 
 
 def test_a_timm_model_from_a_folder():
@@ -79,7 +79,7 @@ def test_a_timm_model_from_a_folder():
     inputs = dict(input_size=[3, 32, 32], mean=[0.5] * 3, std=[0.5] * 3, classifier="fc")
     Path("mine/config.json").write_text(json.dumps(dict(architecture="test_resnet", pretrained_cfg=inputs)))
     expected = model.forward_features(squares(32) / 127.5 - 1).mean((2, 3))
-    torch.testing.assert_close(load_encoder("mine")(squares(32)), expected)
+    torch.testing.assert_close(Encoder("mine")(squares(32)), expected)
 
 
 def test_wrong_backbones_are_explained():
@@ -96,7 +96,7 @@ def test_wrong_backbones_are_explained():
     }
     for name, cause in causes.items():
         with pytest.raises(UserError, match=cause):
-            load_encoder(name)
+            Encoder(name)
 
 
 def test_no_network_gets_one_line_that_offers_a_folder():
@@ -122,7 +122,7 @@ def test_no_network_gets_one_line_that_offers_a_folder():
 
 
 def test_weights_from_a_diverged_run_are_refused():
-    encoder = load_encoder(write_dinov2("tiny"))
-    encoder.backbone.vit.cls_token.data.fill_(torch.nan)
+    encoder = Encoder(write_dinov2("tiny"))
+    encoder.backbone.network.vit.cls_token.data.fill_(torch.nan)
     with pytest.raises(UserError, match="NaN"):
         encoder(squares(16))

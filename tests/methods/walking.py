@@ -16,7 +16,9 @@ from mmncd.engine.processes import bare_model
 from mmncd.registry import DATASETS, HOOKS, MODELS
 from mmncd.structures import Batch
 
-SHIPPED = sorted(f"{path.parent.name}/{path.stem}" for path in ROOT.glob("configs/[!_]*/*.py"))
+SHIPPED = sorted(
+    f"{path.parent.name}/{path.stem}" for path in ROOT.glob("configs/[!_]*/*.py") if path.parent.name != "stock"
+)
 METHODS = [name for name in SHIPPED if "/digits" in name]
 EPOCHS = 7  # some terms start in the sixth
 

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from mmengine.dist import is_main_process
 from mmengine.hooks import Hook
@@ -109,3 +110,19 @@ class SafeCheckpointHook(Hook):
         if path.name != FINAL:
             runner.call_hook("before_save_checkpoint", checkpoint=content)
         write_saved(path, content)
+
+
+@HOOKS.register_module()
+class LoadableCheckpointHook(Hook):
+    """Makes the files of MMEngine's own `CheckpointHook` load under `weights_only`, as PyTorch now insists.
+
+    It leaves out the history of the log, so that --resume, `load_from` and MMPreTrain's tools/test.py work.
+    """
+
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        hub = checkpoint["message_hub"]
+        hub["log_scalars"] = {}
+        hub["runtime_info"] = {
+            name: value.item() if isinstance(value, np.generic) else value
+            for name, value in hub["runtime_info"].items()
+        }

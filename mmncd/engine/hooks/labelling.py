@@ -6,10 +6,10 @@ from typing import Any
 import torch
 import torch.distributed as dist
 from mmengine.dist import get_world_size
-from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from torch import Tensor
 
+from mmncd.engine.hooks.epochs import EpochHook
 from mmncd.engine.processes import bare_model
 from mmncd.errors import UserError
 from mmncd.ops.masks import one_hot
@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 
 @HOOKS.register_module()
-class SinkhornHook(Hook):
+class SinkhornHook(EpochHook):
     """Labels by Sinkhorn-Knopp, which favours clusters of equal size. For another rule, override `assign`.
 
     No hook point lies between the forward pass and the loss, so the hook lends `assign` to the model.
@@ -37,6 +37,8 @@ class SinkhornHook(Hook):
     def before_train(self, runner: Runner) -> None:
         model, loader = bare_model(runner), runner.train_dataloader
         model.labeller = self.assign
+        if not hasattr(loader.dataset, "columns"):  # another library's data set does not tell what is unlabelled
+            return
         share = float((loader.dataset.columns["labels"] == UNLABELLED).float().mean())
         num_images = getattr(loader.sampler, "unlabelled_share", share) * loader.batch_size * get_world_size()
         if num_images < model.head.max_clusters:

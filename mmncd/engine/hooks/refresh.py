@@ -2,12 +2,12 @@
 
 import torch
 from mmengine import dist
-from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from torch import Tensor
 from torch.utils.data import DataLoader
 
 from mmncd.data.datasets import keep_batch
+from mmncd.engine.hooks.epochs import EpochHook
 from mmncd.engine.processes import bare_model
 from mmncd.errors import UserError
 from mmncd.registry import HOOKS
@@ -15,11 +15,12 @@ from mmncd.structures import UNLABELLED
 
 
 @HOOKS.register_module()
-class RefreshHook(Hook):
+class RefreshHook(EpochHook):
     """Before each epoch in which the model is `stale`, gives its `refresh` the features of all training images."""
 
     @torch.no_grad()
     def before_train_epoch(self, runner: Runner) -> None:
+        super().before_train_epoch(runner)
         model = bare_model(runner)
         if not model.stale:
             return

@@ -1,9 +1,11 @@
-"""Building a backbone from its config."""
+"""Building a backbone or a neck from its config."""
 
 from collections.abc import Mapping, Sequence
+from importlib import import_module
 from typing import Any
 
-from torch import nn
+from mmengine.model import Sequential
+from torch import Tensor, nn
 
 from mmncd.errors import UserError, did_you_mean
 from mmncd.registry import MODELS
@@ -29,19 +31,36 @@ class SmallConvNet(nn.Sequential):
 
 def build_backbone(cfg: Mapping[str, Any]) -> nn.Module:
     """Build a backbone of mmncd's, the user's or MMPreTrain's. The prefix `mmpretrain.` may be left out."""
+    backbone = _build("backbone", cfg)
+    first = next((module for module in backbone.modules() if list(module.parameters(recurse=False))), None)
+    if getattr(first, "in_channels", None) == 1:  # as LeNet has
+        backbone.register_forward_pre_hook(_in_grey)
+    return backbone
+
+
+def _in_grey(backbone: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+    return inputs[0].mean(1, keepdim=True)
+
+
+def build_neck(cfg: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> nn.Module:
+    """The same for a neck. As in MMPreTrain, a list gives several in a row."""
+    return _build("neck", cfg) if isinstance(cfg, Mapping) else Sequential(*map(build_neck, cfg))
+
+
+def _build(part: str, cfg: Mapping[str, Any]) -> nn.Module:
     name = cfg["type"]
     if MODELS.get(name) is None:
-        from mmpretrain.models import backbones  # takes seconds, so only when needed
-
-        if name not in backbones.__all__:
-            hint = did_you_mean(name.rpartition(".")[2], backbones.__all__)
-            raise UserError(f"There is no backbone {name}. {hint or 'Choose one from mmpretrain.models.backbones.'}")
+        choices = import_module(f"mmpretrain.models.{part}s")  # takes seconds, so only when needed
+        names = [choice for choice in choices.__all__ if MODELS.get(f"mmpretrain.{choice}")]  # less the base classes
+        if name not in names:
+            hint = did_you_mean(name.rpartition(".")[2], names)
+            raise UserError(f"There is no {part} {name}. {hint or f'Choose one from {choices.__name__}.'}")
         name = f"mmpretrain.{name}"
     scope = "mmpretrain" if name.startswith("mmpretrain.") else None  # it builds its own layers by bare names
     try:
         return MODELS.build({**cfg, "type": name, "_scope_": scope})
     except (TypeError, KeyError, AssertionError) as error:
         raise UserError(
-            f"The backbone {name} rejects its settings: {error}. "
-            "Mend model.backbone, and give it _delete_=True when you change the family."
+            f"The {part} {name} rejects its settings: {error}. "
+            f"Mend model.{part}, and give it _delete_=True when you change the family."
         ) from error

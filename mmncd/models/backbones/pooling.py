@@ -14,16 +14,20 @@ from mmncd.ops.precision import widen
 from mmncd.registry import MODELS
 
 
-def last_output(backbone: nn.Module, images: Tensor) -> Tensor:
+def last_output(backbone: nn.Module, images: Tensor, neck: nn.Module | None = None) -> Tensor:
     output = backbone(images)
+    if neck is not None:
+        # MMPreTrain's necks take a tuple, and view its maps as if their channels came first in memory.
+        parts = output if isinstance(output, tuple | list) else [output]
+        output = neck(tuple(part.contiguous() if isinstance(part, Tensor) else part for part in parts))
     while isinstance(output, tuple | list):
         output = output[-1]
     return output
 
 
-def extract_features(backbone: nn.Module, images: Tensor) -> Tensor:
-    """The backbone's last output, averaged over positions or tokens if it has any: [image, width]."""
-    output = last_output(backbone, images)
+def extract_features(backbone: nn.Module, images: Tensor, neck: nn.Module | None = None) -> Tensor:
+    """The last output of the backbone or its neck, averaged over positions or tokens if it has any: [image, width]."""
+    output = last_output(backbone, images, neck)
     if output.ndim == 2:
         return output
     channels_last = getattr(getattr(backbone, "timm_model", None), "output_fmt", None) == "NHWC"
@@ -33,19 +37,27 @@ def extract_features(backbone: nn.Module, images: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def measure_width(backbone: nn.Module, input_shapes: Mapping[str, Sequence[int]]) -> int:
+def measure_width(backbone: nn.Module, input_shapes: Mapping[str, Sequence[int]], neck: nn.Module | None = None) -> int:
     """Find the feature width by a dry run on each shape. A shape's key is the setting that decides it."""
-    backbone.eval()
+    parts = nn.ModuleList([backbone] if neck is None else [backbone, neck]).eval()
     for setting, shape in input_shapes.items():
+        images = torch.zeros(1, *shape)
         try:
-            width = extract_features(backbone, torch.zeros(1, *shape)).shape[-1]
+            width = extract_features(backbone, images).shape[-1]
         except (RuntimeError, AssertionError, ValueError) as error:
             pads = "Swin" in type(backbone).__name__
             raise UserError(
                 f"{type(backbone).__name__} cannot take crops of {shape[-1]} px. Set {setting} to a size that it "
                 f"takes{', or set model.backbone.pad_small_map=True' if pads else ''}."
             ) from error
-    backbone.train()
+        try:
+            width = width if neck is None else extract_features(backbone, images, neck).shape[-1]
+        except (RuntimeError, AssertionError, ValueError, TypeError, IndexError) as error:
+            raise UserError(
+                f"model.neck cannot take the backbone's output, whose shape for one image of {shape[-1]} px is "
+                f"{list(last_output(backbone, images).shape[1:])}. Check its input width, and whether it pools."
+            ) from error
+    parts.train()
     return width
 
 

@@ -1,0 +1,45 @@
+"""Telling a model of the epochs, under any loop."""
+
+from mmengine.hooks import Hook
+from mmengine.runner import IterBasedTrainLoop, Runner
+
+from mmncd.engine.processes import bare_model, share_buffers
+from mmncd.errors import UserError
+from mmncd.registry import HOOKS
+
+
+@HOOKS.register_module()
+class EpochHook(Hook):
+    """Starts the model's epochs, on which its ramps and its choice of head depend, and ends them in step.
+
+    mmncd's own loop does this itself. The labelling hooks and `RefreshHook` are of this kind, so they need no other.
+    """
+
+    def before_train_epoch(self, runner: Runner) -> None:
+        if isinstance(runner.train_loop, IterBasedTrainLoop):
+            raise UserError("mmncd's models train by epochs. Set train_cfg=dict(by_epoch=True, max_epochs=...).")
+        start_epoch(runner)
+        model = bare_model(runner)
+        if model.stale and not hasattr(runner.train_dataloader.dataset, "columns"):
+            raise UserError(f"{type(model).__name__} looks at all images between epochs. Train it with mmncd train.")
+
+    def after_train_epoch(self, runner: Runner) -> None:
+        end_epoch(runner)
+
+
+def start_epoch(runner: Runner) -> None:
+    if _is_first_call(runner, "start"):
+        bare_model(runner).start_epoch(runner.epoch, runner.max_epochs)
+
+
+def end_epoch(runner: Runner) -> None:
+    if _is_first_call(runner, "end"):
+        share_buffers(bare_model(runner))
+
+
+def _is_first_call(runner: Runner, event: str) -> bool:
+    """In this epoch: the loop and several hooks may all call."""
+    key = f"mmncd_{event}"
+    is_first = runner.message_hub.get_info(key) != runner.epoch
+    runner.message_hub.update_info(key, runner.epoch, resumed=False)
+    return is_first
