@@ -132,6 +132,7 @@ def baseline_steps(runner: Runner, task: Any, args: argparse.Namespace) -> Gener
     for hook in runner.hooks:
         if hasattr(hook, "assign"):
             hook.before_train(runner)
+    model.start_epoch(0, runner.max_epochs)
     for batch in forever(loader):
         views, labels, ids = model.data_preprocessor.cast_data(batch)
         if args.mode == "step":
@@ -166,6 +167,9 @@ def measure(args: argparse.Namespace, name: str, launched: float) -> list[float]
 
 def compare(args: argparse.Namespace) -> list[list[str]]:
     names = ["baseline", *(["mmncd, reading only"] if args.mode == "data" else []), "mmncd"]
+    cfg = load_config(args.config, args.cfg_options)
+    if any("pipeline" in cfg.data.views[name] for name in cfg.model.views):
+        names.remove("baseline")  # these views are made as the baseline's are
     results: dict[str, list[list[float]]] = {name: [] for name in names}
     for name in names * args.rounds:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:

@@ -55,8 +55,6 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
     "SEResNeXt": dict(depth=50),
     "SEResNet": dict(depth=50),
     "SVT": dict(arch="small"),
-    "SparseConvNeXt": dict(arch="tiny"),
-    "SparseResNet": dict(depth=50),
     "TIMMBackbone": dict(model_name="resnet18"),
     "TNT": dict(arch="s"),
     "VGG": dict(depth=11),
@@ -65,7 +63,7 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
     "Vig": dict(arch="tiny"),
     "VisionTransformer": dict(arch="deit-tiny"),
 }
-SIDES = {"LeNet5": 32, "ResNet_CIFAR": 32, "InceptionV3": 299}  # the rest take 224 px
+SIDES = {"LeNet5": 32, "ResNet_CIFAR": 32, "InceptionV3": 299, "SwinTransformerV2": 256}  # the rest take 224 px
 
 
 def train_one(name: str, verdict: Connection) -> None:

@@ -63,6 +63,7 @@ def test_one_change_serves_all_stages_and_prediction(backbone, small, width):
         (SWIN, "pad_small_map=True"),
         (dict(type="mmpretrain.ResNett"), "no backbone mmpretrain.ResNett. Did you mean ResNet"),
         (VIT | dict(depth=18), "_delete_=True"),
+        (dict(type="mmpretrain.SparseResNet", depth=18), "Use ResNet"),
         (starting_from("absent.pth"), "no file absent.pth"),
     ],
 )

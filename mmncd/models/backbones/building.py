@@ -10,6 +10,12 @@ from torch import Tensor, nn
 from mmncd.errors import UserError, did_you_mean
 from mmncd.registry import MODELS
 
+_UNUSABLE = {
+    "CSPNet": "is only a base class. Use CSPDarkNet, CSPResNet or CSPResNeXt",
+    "SparseResNet": "trains only under the mask of SparK's pretraining. Use ResNet, which takes the same weights",
+    "SparseConvNeXt": "trains only under the mask of SparK's pretraining. Use ConvNeXt, which takes the same weights",
+}
+
 
 @MODELS.register_module()
 class SmallConvNet(nn.Sequential):
@@ -31,6 +37,9 @@ class SmallConvNet(nn.Sequential):
 
 def build_backbone(cfg: Mapping[str, Any]) -> nn.Module:
     """Build a backbone of mmncd's, the user's or MMPreTrain's. The prefix `mmpretrain.` may be left out."""
+    name = str(cfg["type"]).removeprefix("mmpretrain.")
+    if name in _UNUSABLE:
+        raise UserError(f"The backbone {name} {_UNUSABLE[name]}.")
     backbone = _build("backbone", cfg)
     first = next((module for module in backbone.modules() if list(module.parameters(recurse=False))), None)
     if getattr(first, "in_channels", None) == 1:  # as LeNet has
@@ -51,9 +60,8 @@ def _build(part: str, cfg: Mapping[str, Any]) -> nn.Module:
     name = cfg["type"]
     if MODELS.get(name) is None:
         choices = import_module(f"mmpretrain.models.{part}s")  # takes seconds, so only when needed
-        names = [choice for choice in choices.__all__ if MODELS.get(f"mmpretrain.{choice}")]  # less the base classes
-        if name not in names:
-            hint = did_you_mean(name.rpartition(".")[2], names)
+        if name not in choices.__all__:
+            hint = did_you_mean(name.rpartition(".")[2], choices.__all__)
             raise UserError(f"There is no {part} {name}. {hint or f'Choose one from {choices.__name__}.'}")
         name = f"mmpretrain.{name}"
     scope = "mmpretrain" if name.startswith("mmpretrain.") else None  # it builds its own layers by bare names
