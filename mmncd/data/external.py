@@ -30,6 +30,8 @@ def read_datasets(train: Any = None, test: Any = None, root: str | None = None) 
 
     Classes go by name if both name theirs, and otherwise by number. One without training images is left out.
     """
+    if train and train == test:
+        logger.warning("data.train and data.test are the same, so the test figures are of training images.")
     train_names, train_images = _read(train, root, "data.train")
     test_names, test_images = _read(test, root, "data.test")
     train_classes = _classes_of(train_images, train_names or test_names, "data.train")
@@ -95,7 +97,7 @@ def _build(cfg: Mapping[str, Any], root: str | None, setting: str) -> Any:
     is_wrapper = "dataset" in arguments or "datasets" in arguments
     if root is not None and not is_wrapper and ("root" in accepted or issubclass(kind, BaseDataset)):
         arguments.setdefault("root" if "root" in accepted else "data_root", root)
-    if "loader" in accepted:
+    if "loader" in accepted or issubclass(kind, torchvision.datasets.DatasetFolder):
         arguments.setdefault("loader", os.fspath)  # torchvision then gives paths, and mmncd reads the files
     return kind(**arguments)
 

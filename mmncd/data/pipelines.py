@@ -79,6 +79,8 @@ class _Step:
 
 
 def _as_pil(image: Any) -> Image.Image:
+    if isinstance(image, list | tuple):
+        raise PipelineError("A pipeline must give one image, not several. Set the view's count to run it more often.")
     if isinstance(image, np.ndarray):
         return read_image(np.atleast_3d(image)[..., ::-1].clip(0, 255).astype(np.uint8, copy=False))
     if isinstance(image, torch.Tensor):
@@ -106,6 +108,8 @@ def _build(cfg: Any) -> _Step:
     if name == "ColorJitter" and arguments.get("hue") and not _is_torchvision(kind):  # which crashes under NumPy 2
         kind = _find("torchvision/ColorJitter", name)
         arguments.pop("backend", None)
+    # The steps after these expect BGR arrays, and floats from 0 to 1.
+    arguments |= {"Lighting": {"to_rgb": False}, "ToDtype": {"scale": True}}.get(name, {})
     try:
         if _is_torchvision(kind):
             return _Step(name, kind(**_for_torchvision(arguments)), takes_results=False)

@@ -22,11 +22,19 @@ class NCDDataPreprocessor(Normalising):
         mean, std: Per channel, for values in 0..255, as in MMPreTrain.
         to_rgb: Whether the images arrive in BGR order, as `LoadImageFromFile` gives them.
         size: A side that the backbone takes, on which its width is measured.
+        num_classes: Unused. MMPreTrain's base configs set it.
     """
 
     num_known: int  # the model sets it
 
-    def __init__(self, mean: Sequence[float], std: Sequence[float], to_rgb: bool = False, size: int = 224) -> None:
+    def __init__(
+        self,
+        mean: Sequence[float],
+        std: Sequence[float],
+        to_rgb: bool = False,
+        size: int = 224,
+        num_classes: int | None = None,
+    ) -> None:
         super().__init__([value / 255 for value in mean], [value / 255 for value in std])
         self.to_rgb, self.input_shapes = to_rgb, {"data_preprocessor.size": (3, size, size)}
 

@@ -108,7 +108,10 @@ def report_known_accuracy(stage: Stage) -> None:
 @torch.no_grad()
 def _has_known_head(model: NCDModel) -> bool:
     model.eval()
-    return model.predict(model.epoch.new_zeros(1, 1, model.width)).known is not None
+    try:
+        return model.predict(model.epoch.new_zeros(1, 1, model.width)).known is not None
+    except NotImplementedError:  # an earlier stage needs no `predict`
+        return False
 
 
 def _brief(value: Any) -> str:

@@ -13,6 +13,7 @@ from mmncd.errors import UserError
 from mmncd.ops.precision import allowing_fp16, has_bf16
 from mmncd.registry import OPTIM_WRAPPERS
 
+_LAYER_DECAY = "mmpretrain.LearningRateDecayOptimWrapperConstructor"
 _OF_THE_DEVICE = ("fused", "foreach", "capturable")  # how an optimiser computes, not what
 
 
@@ -27,8 +28,11 @@ def fit_to_device(optim_wrapper: Mapping[str, Any]) -> dict[str, Any]:
         and not optimizer.get("foreach")
     ):
         fitted["optimizer"] = {"fused": True, **optimizer}
-    if fitted.get("constructor") == "LearningRateDecayOptimWrapperConstructor":  # as MMPreTrain's configs name it
-        fitted["constructor"] = f"mmpretrain.{fitted['constructor']}"
+    if fitted.get("constructor") in (_LAYER_DECAY, _LAYER_DECAY.removeprefix("mmpretrain.")):
+        usual = {
+            "weight_decay": 0.01 if optimizer["type"] == "AdamW" else 0
+        }  # PyTorch's; the constructor needs it said
+        fitted |= {"constructor": _LAYER_DECAY, "optimizer": usual | fitted["optimizer"]}
     if needs_loss_scaling(optim_wrapper):
         fitted["type"] = "ScaledOptimWrapper"
     return fitted

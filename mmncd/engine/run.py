@@ -1,6 +1,8 @@
 """Running stages on MMEngine's Runner."""
 
 import logging
+from pathlib import Path
+from typing import Any
 
 from mmengine.runner import Runner
 
@@ -26,18 +28,12 @@ def run_stage(stage: Stage) -> bool:
     # A checkpoint holds everything, so the earlier stages and the first weights need not even be at hand.
     cfg = stage.runner_cfg(with_starting_weights=not newest)
     if newest:
-        saved = read_saved(newest)
-        cfg["model"], cfg["meta"]["earlier_seconds"] = (
-            with_stored_backbone(cfg["model"], saved),
-            saved["earlier_seconds"],
-        )
-        del saved
+        _continue_from(cfg, newest, is_earlier_stage=False)
     elif stage.previous:
         with hold(stage.previous.work_dir, wait=True):
             run_stage(stage.previous)
             report_known_accuracy(stage.previous)
-        earlier = read_saved(stage.previous.work_dir / FINAL)
-        cfg["meta"]["earlier_seconds"] = earlier["earlier_seconds"] + earlier["seconds"]
+        _continue_from(cfg, stage.previous.work_dir / FINAL, is_earlier_stage=True)
     logger.info(f"Training the {stage.name} stage in {stage.work_dir}.")
     with explaining_faults(stage.key("train_dataloader.batch_size")):
         runner = build_runner(cfg)
@@ -47,6 +43,13 @@ def run_stage(stage: Stage) -> bool:
     del runner
     free_card()
     return True
+
+
+def _continue_from(cfg: dict[str, Any], checkpoint: Path, is_earlier_stage: bool) -> None:
+    """Give a Runner's `cfg` the time spent so far, and the backbone as `checkpoint` describes it."""
+    saved = read_saved(checkpoint)
+    cfg["model"] = with_stored_backbone(cfg["model"], saved)
+    cfg["meta"]["earlier_seconds"] = saved["earlier_seconds"] + (saved["seconds"] if is_earlier_stage else 0)
 
 
 def _warn_of_unmatched_keys(runner: Runner) -> None:

@@ -22,6 +22,7 @@ from mmncd.engine.runner import build_runner
 from mmncd.engine.stages import Stage
 from mmncd.errors import UserError
 from mmncd.files.saved import read_saved
+from mmncd.models.stored import describe_model, with_stored_backbone
 from mmncd.models.weights import Weights
 from mmncd.registry import VISBACKENDS
 
@@ -61,11 +62,11 @@ class _Unheard(BaseVisBackend):
     def _init_env(self) -> None: ...
 
 
-def try_out(stage: Stage) -> Weights:
-    """Try `stage`, and before it the earlier ones that have yet to start. Returns the weights after its step."""
-    previous, inherited = stage.previous, None
+def try_out(stage: Stage) -> dict[str, Any]:
+    """Try `stage`, and before it the earlier ones that have yet to start. Returns the stored model after its step."""
+    previous, earlier = stage.previous, None
     if previous:
-        inherited = on_first(lambda: _stored_weights(previous.work_dir)) or try_out(previous)
+        earlier = on_first(lambda: _stored_model(previous.work_dir)) or try_out(previous)
     with (
         TemporaryDirectory(ignore_cleanup_errors=True) as folder,
         _quietly(),
@@ -75,16 +76,18 @@ def try_out(stage: Stage) -> Weights:
     ):
         cfg = stage.runner_cfg(with_starting_weights=not previous)
         cfg["work_dir"] = folder
+        if earlier:
+            cfg["model"] = with_stored_backbone(cfg["model"], earlier)
         if (cfg.get("visualizer") or {}).get("vis_backends"):
             cfg["visualizer"]["vis_backends"] = _stand_ins(cfg["visualizer"]["vis_backends"], folder)
         runner = build_runner(cfg)
         require_usable_hooks(runner)
-        runner.register_hook(_OneStep(inherited), "LOWEST")
+        runner.register_hook(_OneStep(earlier["state_dict"] if earlier else None), "LOWEST")
         runner.train()
-    weights = {name: value.cpu() for name, value in bare_model(runner).state_dict().items()}
+    stored = describe_model(bare_model(runner), cfg["model"], known_classes=())
     del runner
     free_card()
-    return weights
+    return stored
 
 
 def _stand_ins(back_ends: Any, folder: str) -> list[dict[str, str]]:
@@ -110,10 +113,11 @@ def _evaluate_briefly(runner: Runner) -> None:
         runner.val_loop.run()
 
 
-def _stored_weights(folder: Path) -> Weights | None:
+def _stored_model(folder: Path) -> dict[str, Any] | None:
     for path in checkpoints_in(folder):
         with suppress(UserError, OSError):  # the folder is not locked, so another run may be pruning it
-            return read_saved(path)["state_dict"]
+            saved = read_saved(path)
+            return {key: saved[key] for key in ("model", "state_dict")}
     return None
 
 

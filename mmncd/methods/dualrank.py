@@ -40,7 +40,7 @@ class DualRank(RS):
         if stage is None or not self._gives_maps(stage):
             raise UserError(
                 f"DualRank needs a last stage that gives a feature map, and {type(self.backbone).__name__} has none. "
-                "Choose a convolutional backbone that does not pool its output, such as ResNet."
+                "Choose a convolutional backbone that does not pool its output, such as mmpretrain.ResNet."
             )
         self.local_stage, self.local_head = deepcopy(stage), LinearHeads(self.width, self.num_known, self.num_novel)
         stage.register_forward_hook(self._add_local_branch)

@@ -48,6 +48,6 @@ class KMeans(NCDModel):
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
-        for part in self.encoder().values():
+        for part in self.backbone_and_neck().values():
             part.eval()  # new BatchNorm statistics would move the features away from the centres
         return self

@@ -24,7 +24,7 @@ class MCL(NCDModel):
         super().__init__(**kwargs)
         self.head = nn.Linear(self.width, self.num_novel)
         # It stays in training mode on purpose, so that its BatchNorm adapts to the novel classes.
-        self.judge = nn.ModuleDict(deepcopy(self.encoder()) | {"head": PairHead(self.width)})
+        self.judge = nn.ModuleDict(deepcopy(self.backbone_and_neck()) | {"head": PairHead(self.width)})
         self.judge.requires_grad_(False)
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
@@ -45,7 +45,7 @@ class MCL(NCDModel):
 
     def init_weights(self) -> None:
         super().init_weights()
-        for name, part in self.encoder().items():
+        for name, part in self.backbone_and_neck().items():
             self.judge[name].load_state_dict(part.state_dict())
 
     def inherit(self, weights: Weights) -> None:

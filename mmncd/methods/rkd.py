@@ -57,4 +57,4 @@ class RKD(UNO):
         return self
 
     def _pretrained_parts(self) -> nn.ModuleDict:
-        return nn.ModuleDict(self.encoder() | {"known": self.head.known})
+        return nn.ModuleDict(self.backbone_and_neck() | {"known": self.head.known})

@@ -65,6 +65,8 @@ class UNO(NCDModel):
         """[head]: the cross-entropy of view v against large view w's targets, averaged over images and v ≠ w."""
         log_p = (cosines / self.temperature).log_softmax(-1)
         num_views, num_large = log_p.shape[1], targets.shape[1]
+        if num_views == 1:
+            raise UserError("One view of an image is too few to compare. Give two or more, as MultiView does.")
         other_views = (log_p.sum(1, keepdim=True) - log_p[:, :num_large]) / (num_views - 1)
         return -(targets * other_views).sum(-1).mean((1, 2))
 

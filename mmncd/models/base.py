@@ -74,7 +74,9 @@ class NCDModel(BaseModel):
         if isinstance(self.backbone, Embedder):
             self.data_preprocessor.normalise_as(self.backbone.mean, self.backbone.std)
         self.input_shape = next(iter(self.data_preprocessor.input_shapes.values()))  # of the plain view
-        self.width = measure_width(self.backbone, self.data_preprocessor.input_shapes, self.encoder().get("neck"))
+        self.width = measure_width(
+            self.backbone, self.data_preprocessor.input_shapes, self.backbone_and_neck().get("neck")
+        )
         if last_stage_only and getattr(self.backbone, "tune_blocks", None) is None:
             freeze_before_last_stage(self.backbone, self.input_shape)
         use_channels_last(self.backbone)
@@ -104,15 +106,18 @@ class NCDModel(BaseModel):
     def encode(self, views: list[Tensor]) -> Tensor:
         """Features [view, batch, width]. Views of one size pass through the backbone together."""
         return torch.cat(
-            [self.encode_by(self.encoder(), group.flatten(0, 1)).unflatten(0, group.shape[:2]) for group in views]
+            [
+                self.encode_by(self.backbone_and_neck(), group.flatten(0, 1)).unflatten(0, group.shape[:2])
+                for group in views
+            ]
         )
 
-    def encoder(self) -> dict[str, nn.Module]:
+    def backbone_and_neck(self) -> dict[str, nn.Module]:
         """The backbone, and the neck if there is one, by name."""
         return {"backbone": self.backbone} | ({"neck": self.neck} if self.with_neck else {})
 
     def encode_by(self, encoder: Any, images: Tensor) -> Tensor:
-        """Features [image, width] from the modules of `self.encoder()`, or from a copy of them such as a teacher."""
+        """Features [image, width] from `backbone_and_neck`, or from a copy of them such as a teacher."""
         with autocast(images):
             return widen(extract_features(encoder["backbone"], images, encoder["neck"] if self.with_neck else None))
 

@@ -95,7 +95,10 @@ def _is_registered(name: str) -> bool:
     if scope not in (None, "mmpretrain"):
         return False
     from mmpretrain.models import backbones, necks, utils
+    from mmpretrain.registry import MODELS as THEIRS
 
+    if (found := THEIRS.module_dict.get(bare)) and not found.__module__.startswith("mmpretrain."):  # the user's own
+        return True
     # Only backbones, necks and their layers: some of MMPreTrain's whole models fetch and run code.
     return bare in (*backbones.__all__, *necks.__all__, *utils.__all__, "LN2d")
 

@@ -13,7 +13,9 @@ from piles import rows
 import mmncd
 from mmncd import UserError, cli
 from mmncd.evaluation.comparison import write_tables
+from mmncd.models import NCDModel
 from mmncd.ops.matching import matched_hits
+from mmncd.registry import MODELS
 
 KNOWN = "aware/known_test/acc"
 
@@ -43,6 +45,16 @@ def test_a_stage_without_a_classifier_has_no_accuracy():
     assert KNOWN in mmncd.test("rs/digits", supervised / "final.pth", options=options)
     with pytest.raises(UserError, match="rotation stage, which classifies nothing"):
         mmncd.test("rs/digits", rotation / "final.pth", options=options)
+
+
+@MODELS.register_module()
+class LossAlone(NCDModel):
+    def loss(self, batch):
+        return {"loss_norm": self.encode(batch.views).square().mean()}
+
+
+def test_an_earlier_stage_needs_no_predict():
+    assert KNOWN in train(options={"pretrain.model.type": "LossAlone"})
 
 
 @pytest.mark.parametrize("streamed", [{}, STREAMED], ids=["resident", "streamed"])

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 import torchvision
 from helpers import COLOURS, STREAMED, TINY_FOLDERS, same_weights, train_folders, weights, write_folders
 from PIL import Image
@@ -122,6 +123,15 @@ def test_a_data_set_without_a_root_trains_and_is_dumped():
     mmncd.test("iic/folders", "run/final.pth", "run", options=TINY_FOLDERS | options, dump=True)
     paths = np.concatenate([np.load("run/dump.npz")[f"{kind}_test/paths"] for kind in ("known", "novel")])
     assert sorted(paths) == sorted(f"test/{row}" for row in range(40))
+
+
+def test_torchvisions_imagenet_streams():
+    write_folders(counts=(("train", 6), ("val", 3)))
+    torch.save(({name: (name.title(), "synonym") for name in COLOURS}, []), "photos/meta.bin")
+    task = task_of(
+        *(dict(type="torchvision.datasets.ImageNet", split=name) for name in ("train", "val")), resident_mb=0
+    )
+    assert (task.streams, task.known_classes) == (True, ["Ant", "Bee"])
 
 
 def test_a_pasted_pipeline_is_said_to_have_no_effect(caplog):

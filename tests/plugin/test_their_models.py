@@ -71,12 +71,12 @@ def write_timm(architecture, folder="weights"):
     return model, side
 
 
-def write_mmpretrain(preprocessor, dataset="dict()", neck=None):
-    parts = {"backbone": build_backbone(RESNET)} | ({"neck": build_neck(neck)} if neck else {})
+def write_mmpretrain(preprocessor, dataset="dict()", neck=None, backbone=RESNET):
+    parts = {"backbone": build_backbone(backbone)} | ({"neck": build_neck(neck)} if neck else {})
     model = torch.nn.ModuleDict(parts).eval()
     Path("mine").mkdir()
     Path("mine/config.py").write_text(
-        f"model = dict(type='ImageClassifier', backbone={RESNET}, neck={neck})\n"
+        f"model = dict(type='ImageClassifier', backbone={backbone}, neck={neck})\n"
         f"data_preprocessor = dict(mean=[10, 100, 200], std=[50, 60, 70], {preprocessor})\n"
         f"test_dataloader = dict(dataset={dataset})"
     )
@@ -226,6 +226,51 @@ def test_a_model_from_a_hub_backbone_resumes_tests_and_predicts_without_its_sour
     write_dinov2("json.v2", seed=1)
     with pytest.raises(UserError, match=r"model\.backbone\.name\.content was"):
         mmncd.train("iic/folders_dinov2", "run", options=options)
+
+
+def test_a_run_that_was_cut_in_pretraining_resumes_without_the_source():
+    options = with_backbone(hub(write_dinov2("weights")), **{"default_hooks.checkpoint.interval": 1})
+    train(base=options)
+    expected, (stage,) = weights("run"), Path("work_dirs/stages").iterdir()
+    for file in (*Path("run").glob("*.pth"), stage / "final.pth", stage / "epoch_2.pth"):
+        file.unlink()
+    shutil.rmtree("weights")
+    train(base=options)
+    assert same_weights(weights("run"), expected)
+
+
+def test_an_mmpretrain_model_forgets_its_frozen_stages_and_keeps_its_one_size():
+    arch = dict(embed_dims=4, depths=[2] * 4, num_heads=[1] * 4)
+    write_mmpretrain("to_rgb=True", backbone=dict(type="SwinTransformer", arch=arch, frozen_stages=3))
+    backbone = HubBackbone("mine", tune_blocks=1).train()
+    assert all(weight.requires_grad for weight in backbone.network.stages[-1].parameters())
+    assert backbone(torch.zeros(2, 3, 96, 96))[0].shape == (2, 32)
+
+
+def test_a_closing_normalisation_is_no_block():
+    network = build_backbone(dict(type="TimmNetwork", architecture="densenet121", block_config=(1, 1, 1, 1)))
+    assert blocks_of(network)[-1] is network.timm_model.features.denseblock4
+
+
+def test_layer_decay_with_an_optimiser_that_sets_no_weight_decay():
+    decay = dict(
+        constructor="mmpretrain.LearningRateDecayOptimWrapperConstructor", paramwise_cfg={"layer_decay_rate": 0.5}
+    )
+    assert train(
+        options={"optim_wrapper": decay, "train_cfg.max_epochs": 1}, config="mcl/digits", base=tiny("mcl/digits")
+    )
+
+
+def test_a_backbone_in_mmpretrains_registry_trains_and_predicts():
+    from mmpretrain.registry import MODELS
+
+    @MODELS.register_module(force=True)
+    class RegisteredThere(torch.nn.Conv2d):
+        def __init__(self):
+            super().__init__(3, 8, 3)
+
+    train(base=with_backbone(dict(type="RegisteredThere")))
+    assert isinstance(load_model(Path("run/final.pth"))[0].backbone, RegisteredThere)
 
 
 def test_a_stored_file_cannot_name_a_hub_backbone():

@@ -143,6 +143,7 @@ def test_a_method_without_a_labelling_hook_is_told_of_epochs_or_says_that_it_is_
         (dict(train_cfg=dict(_delete_=True, by_epoch=False, max_iters=2), param_scheduler=None), "by epochs"),
         ({"data_preprocessor": dict(_delete_=True, type="mmpretrain.ClsDataPreprocessor")}, "hide the novel labels"),
         ({"train_dataloader.collate_fn.type": "pseudo_collate"}, "default_collate"),
+        ({"train_dataloader.dataset.pipeline": [dict(type="PackInputs")]}, "One view of an image is too few"),
     ],
 )
 def test_what_would_go_wrong_in_silence_is_refused(miniature, options, message):

@@ -54,6 +54,11 @@ class KeepViews(Hook):
     "pipeline",
     [
         [],
+        [dict(type="Lighting", eigval=[0] * 3, eigvec=[[0] * 3] * 3, to_rgb=True)],
+        [
+            dict(type="torchvision.transforms.v2.ToImage"),
+            dict(type="torchvision.transforms.v2.ToDtype", dtype="float32"),
+        ],
         [dict(type="RandomFlip", prob=1.0)],
         [dict(type="torchvision/RandomHorizontalFlip"), dict(type="mmpretrain.CenterCrop", crop_size=8)],
         [dict(type="NumpyToPIL", to_rgb=True), dict(type="torchvision/Resize", size=8, interpolation="bicubic")],
@@ -154,6 +159,7 @@ def test_an_unreadable_file_is_skipped():
     ("options", "message"),
     [
         ({"data.views.large.colour": [RAND_AUGMENT]}, r"RandAugment takes one image at a time.*pipeline=\["),
+        (large([dict(type="torchvision/FiveCrop", size=4)]), "one image, not several"),
         (large([dict(type="RandAugmnet")]), "Did you mean RandAugment"),
         (large([dict(type="torchvision/Normalize", mean=0, std=1)]), "must not normalise"),
         (large([dict(type="mmncd.Solarize", prob=1)]), "works on whole batches"),

@@ -1,5 +1,6 @@
 """Telling a model of the epochs, under any loop."""
 
+from mmengine.dataset import ClassBalancedDataset
 from mmengine.hooks import Hook
 from mmengine.runner import IterBasedTrainLoop, Runner
 
@@ -18,6 +19,8 @@ class EpochHook(Hook):
     def before_train_epoch(self, runner: Runner) -> None:
         if isinstance(runner.train_loop, IterBasedTrainLoop):
             raise UserError("mmncd's models train by epochs. Set train_cfg=dict(by_epoch=True, max_epochs=...).")
+        if isinstance(runner.train_dataloader.dataset, ClassBalancedDataset):
+            raise UserError("ClassBalancedDataset would let the hidden labels steer training. Unwrap the data set.")
         start_epoch(runner)
         model = bare_model(runner)
         if model.stale and not hasattr(runner.train_dataloader.dataset, "columns"):

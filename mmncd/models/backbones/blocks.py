@@ -16,15 +16,19 @@ def blocks_of(backbone: nn.Module) -> list[nn.Module]:
     for name in WRAPPED:
         backbone = getattr(backbone, name, backbone)
     numbered = [name for name, _ in backbone.named_children() if re.fullmatch(r"(layer|stage|block|s)s?_?\d+", name)]
-    for row in (
-        *(getattr(backbone, name, None) for name in _ROWS),
-        backbone,
-        numbered or getattr(backbone, "features", []),
-    ):
+    # Some end their `features` with a normalisation, which is no block.
+    features = [
+        part for part in dict(backbone.named_children()).get("features", nn.Identity()).children() if _has_matrix(part)
+    ]
+    for row in (*(getattr(backbone, name, None) for name in _ROWS), backbone, numbered or features):
         if isinstance(row, list | nn.ModuleList | nn.Sequential):
             modules = [getattr(backbone, block) if isinstance(block, str) else block for block in row]
             return [module for module in modules if isinstance(module, nn.Module) and list(module.parameters())]
     return []
+
+
+def _has_matrix(module: nn.Module) -> bool:
+    return any(weight.ndim > 1 for weight in module.parameters())
 
 
 def depths_of(backbone: nn.Module, input_shape: Sequence[int]) -> dict[nn.Parameter, int]:

@@ -1,5 +1,6 @@
 """How timm, Hugging Face's Transformers and MMPreTrain each describe a pretrained model, in mmncd's terms."""
 
+import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from mmengine import Config
 from mmncd.errors import UserError
 from mmncd.models.backbones.embedder import create_timm_model
 from mmncd.models.weights import Weights, under, without_sources
+from mmncd.registry import MODELS
 
 TRANSFORMERS_TYPES = ("dinov2", "dinov2_with_registers", "vit")
 _IMAGENET = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
@@ -164,20 +166,25 @@ def from_mmpretrain(config: Config, weights: Weights) -> Pretrained:
     if "backbone" not in config.get("model", {}):
         raise UserError(f"The config {config.filename} has no model.backbone. Choose an image classifier's.")
     network = without_sources(config.model.backbone)
+    for key in ("frozen_stages", "norm_eval"):  # they were for its own training, and `tune_blocks` decides now
+        network.pop(key, None)
     inputs = config.model.get("data_preprocessor") or config.get("data_preprocessor", {})
     dataset = (config.get("test_dataloader") or {}).get("dataset", {})
     bgr = _takes_bgr(inputs, dataset)
     embedder: dict[str, Any] = {"network": network, "bgr": bgr}
     for key, usual in _IMAGENET.items():
         embedder[key] = [value / 255 for value in inputs[key]][:: -1 if bgr else 1] if inputs.get(key) else usual
-    if network["type"].removeprefix("mmpretrain.") == "VisionTransformer":
-        embedder["patch"] = network.get("patch_size", 16)
     kept = _prefixed("network.", under("backbone.", weights) or weights)
     if neck := _pooling_neck(config.model):
         embedder["neck"], kept = neck, kept | _prefixed("neck.", under("neck.", weights))
     sides = [step.get("scale") or step.get("crop_size") for step in dataset.get("pipeline", [])]
     sides = [side if isinstance(side, int) else min(side) for side in sides if side]
     sides = sides or [32 if "CIFAR" in network["type"] else 224]
+    kind = MODELS.get(f"mmpretrain.{network['type'].removeprefix('mmpretrain.')}")
+    if getattr(kind, "__name__", "") == "VisionTransformer":
+        embedder["patch"] = network.get("patch_size", 16)
+    elif kind and "img_size" in inspect.signature(kind).parameters:  # it is built for one size, as Swin is
+        embedder["side"] = sides[-1]
     return Pretrained(embedder, kept, max(sides[0], sides[-1]), sides[-1])
 
 
