@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from pathlib import Path
 from statistics import mean, stdev
 
@@ -48,7 +49,7 @@ def test_tables_hold_the_published_figures_and_imagenet_is_the_mean_of_its_subse
         ("ImageNet", "88.0", "91.9"),
     ]
     assert [(row["method"], row["published"]) for row in read("ablation.csv")] == [("IIC", "99.11"), ("IIC", "91.9")]
-    assert "| 98.5 ± 0.7 (99.1) | 2, 10 min " in Path("tables.md").read_text()
+    assert re.search(r"\| 98.5 ± 0.7 \(99.1\) \| - +\| 2, 10 min ", Path("tables.md").read_text())
     write_tables(runs, Path(), {("IIC", "CIFAR10"): ["data.limit"]})
     assert "(99.1†)" in Path("tables.md").read_text()
     assert "† IIC on CIFAR10: The recipe differs from the published one (data.limit)" in Path("tables.md").read_text()

@@ -110,7 +110,10 @@ def test_dualrank_takes_a_resnet_and_predicts_with_its_global_branch():
         ("DualRank", dict(backbone=VIT, size=32), "convolutional backbone"),
         (
             "RS",
-            dict(backbone=dict(type="mmpretrain.VGG", depth=11), size=32, last_stage_only=True),
+            dict(
+                backbone=dict(type="torch.nn.Conv2d", in_channels=3, out_channels=8, kernel_size=3),
+                last_stage_only=True,
+            ),
             "last_stage_only=False",
         ),
         ("NCL", dict(queue_size=100), "model.queue_size to 400"),

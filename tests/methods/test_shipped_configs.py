@@ -8,8 +8,10 @@ import torch
 from methods.walking import SHIPPED
 from mmengine.optim import build_optim_wrapper
 from mmengine.registry import DefaultScope
+from PIL import Image
 
 from mmncd.data.datasets import BatchedImages
+from mmncd.data.pipelines import Pipeline
 from mmncd.data.sources import Images
 from mmncd.data.splits import Task
 from mmncd.engine.config import load_config
@@ -33,7 +35,10 @@ def stand_in_task(cfg):
 def build_stage(cfg, task):
     model = MODELS.build(cfg["model"])
     images = torch.zeros(2, 3, task.canvas, task.canvas, dtype=torch.uint8)
-    assert model.data_preprocessor.augment(images)[0].isfinite().all()
+    batch = dict(images=images, labels=torch.zeros(2), ids=torch.arange(2))
+    for name, view in cfg["train_dataloader"]["dataset"].get("pipelines", {}).items():
+        batch[f"view/{name}"] = torch.from_numpy(Pipeline(**view)(Image.new("RGB", (40, 30)))).expand(2, -1, -1, -1, -1)
+    assert model.data_preprocessor(batch, training=True)["inputs"].views[0].isfinite().all()
     cfg["optim_wrapper"]["optimizer"].pop("fused", None)
     optimizer = build_optim_wrapper(model, cfg["optim_wrapper"])
     if "param_scheduler" in cfg:

@@ -53,7 +53,7 @@ def write_cifar(relabel=lambda label: label):
 
 
 def stock_config(**options):
-    cfg = Config.fromfile(mmncd.config_path("stock/iic_cifar10"))
+    cfg = Config.fromfile(mmncd.config_path("stock/iic_cifar10"), format_python_code=False)  # yapf is slow
     loaders = {f"{name}_dataloader": dict(num_workers=0, persistent_workers=False) for name in ("train", "val", "test")}
     for part in (loaders, SMALL, dict(work_dir="run", log_level="ERROR"), options):
         cfg.merge_from_dict(deepcopy(part))
@@ -153,7 +153,7 @@ def test_what_would_go_wrong_in_silence_is_refused(miniature, options, message):
 
 def test_an_expanded_config_on_the_stock_loop_follows_the_epochs():
     train(options={"model.losses.inter.ramp": 1})
-    cfg, watch = Config.fromfile("run/expanded_train.py"), Watch()
+    cfg, watch = Config.fromfile("run/expanded_train.py", format_python_code=False), Watch()
     cfg.merge_from_dict(dict(work_dir="stock", default_hooks=dict(checkpoint=None, logger=None)))
     cfg.train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=3)
     runner = Runner.from_cfg(cfg)
