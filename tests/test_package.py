@@ -20,7 +20,7 @@ LAYERS = [
     {"cli"},
     {"__init__", "console"},
     {"apis", "plugin"},
-    {"discovery", "evaluation"},
+    {"discovery", "embedding", "evaluation", "results", "review"},
     {"engine"},
     {"methods", "data"},
     {"models"},
@@ -111,7 +111,7 @@ def test_the_wheel_holds_the_configs_and_trains_outside_the_checkout():
     assert built.returncode == 0, built.stderr
     zipfile.ZipFile(next(Path("dist").iterdir())).extractall("site")
     shipped = {path.name for path in Path("site/mmncd").rglob("*")}
-    assert {path.name for path in (ROOT / "mmncd/apis/report").glob("*.*")} <= shipped
+    assert {path.name for path in (ROOT / "mmncd/review").glob("*.*")} <= shipped
     script = "import mmncd.cli; print(mmncd.config_path('iic/digits')); mmncd.cli.main()"
     arguments = [sys.executable, "-c", script, "train", "iic/digits", *cfg_options(TINY)]
     result = run(arguments, env=os.environ | {"PYTHONPATH": "site"})

@@ -16,13 +16,13 @@ from sklearn.cluster import AgglomerativeClustering, KMeans
 from tqdm import tqdm
 
 from mmncd.apis.discover import DEFAULT_BACKBONE
-from mmncd.apis.embedding import embed_files
 from mmncd.devices import choose_device
-from mmncd.discovery.cache import open_cache
-from mmncd.discovery.encoder import Encoder
 from mmncd.discovery.fit import fit
 from mmncd.discovery.options import METHODS
 from mmncd.discovery.space import class_means, renumber, unit
+from mmncd.embedding.batches import embed_files
+from mmncd.embedding.cache import open_cache
+from mmncd.embedding.encoder import Encoder
 from mmncd.errors import UserError
 from mmncd.files.folders import scan_classes
 from mmncd.ops.matching import matched_hits

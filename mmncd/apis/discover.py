@@ -4,9 +4,9 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from mmncd.apis.inputs import Inputs
-from mmncd.apis.result import REPORT, check_output, read_summary, write_result
 from mmncd.discovery.options import METHODS, check_request
+from mmncd.embedding.inputs import Inputs
+from mmncd.results.folder import REPORT, check_output, read_summary, write_result
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
 

@@ -13,11 +13,11 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from mmncd.apis.result import ASSIGNMENTS, SOURCES, SUMMARY, check_output, read_names_for, read_sources, read_summary
 from mmncd.errors import UserError
 from mmncd.files.folders import is_junk
 from mmncd.files.safe import locked
 from mmncd.files.tables import read_table
+from mmncd.results.folder import ASSIGNMENTS, SOURCES, SUMMARY, check_output, read_names_for, read_sources, read_summary
 
 FORBIDDEN = re.compile(r'[/\\\0-\x1f<>:"|?*]|[. ]$' if os.name == "nt" else r"[/\\\0]")
 MAX_NAME_BYTES = 230  # file systems allow 255, and a suffix and a number may follow

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from mmncd.apis import result
-from mmncd.apis.embedding import embed_files
-from mmncd.apis.inputs import Inputs
-from mmncd.apis.report import Pile, render_report
 from mmncd.devices import announce, current_device
-from mmncd.discovery.cache import open_cache
-from mmncd.discovery.encoder import Encoder
 from mmncd.discovery.fit import Discovery, fit
 from mmncd.discovery.options import check_request
+from mmncd.embedding.batches import embed_files
+from mmncd.embedding.cache import open_cache
+from mmncd.embedding.encoder import Encoder
+from mmncd.embedding.inputs import Inputs
 from mmncd.files.safe import write_text
 from mmncd.files.saved import write_saved
 from mmncd.files.tables import write_table
 from mmncd.models.stored import describe_model
+from mmncd.results import folder as result
+from mmncd.review.report import Pile, render_report
 
 logger = logging.getLogger(__name__)
 

@@ -14,9 +14,8 @@ import numpy as np
 import torch
 from PIL import Image
 
-from mmncd.apis import result
-from mmncd.apis.embedding import BATCH_SIZE, OVERSAMPLING, in_batches, try_square
 from mmncd.devices import announce, choose_device, using_device
+from mmncd.embedding.batches import BATCH_SIZE, OVERSAMPLING, in_batches, try_square
 from mmncd.errors import UserError
 from mmncd.files.folders import scan_images
 from mmncd.files.images import ImageLike, UnreadableImage
@@ -24,6 +23,7 @@ from mmncd.files.safe import locked
 from mmncd.files.tables import write_table
 from mmncd.models.stored import load_model
 from mmncd.ops.precision import precision_on
+from mmncd.results import folder as result
 from mmncd.structures import Prediction
 
 logger = logging.getLogger(__name__)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mmncd.discovery.clusterers import Method
 from mmncd.discovery.counting import Count
-from mmncd.discovery.methods import Method
 from mmncd.discovery.space import renumber, sample
 from mmncd.ops.matching import matched_hits
 

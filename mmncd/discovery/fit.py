@@ -10,8 +10,8 @@ from tqdm import tqdm
 
 from mmncd.discovery import checks
 from mmncd.discovery.classifier import Classifier
+from mmncd.discovery.clusterers import BY_NAME
 from mmncd.discovery.counting import estimate_count
-from mmncd.discovery.methods import BY_NAME
 from mmncd.discovery.options import METHODS, check_request
 from mmncd.discovery.recognising import Recogniser
 from mmncd.discovery.space import class_sums, principal_axes, project, sample, unit, whitening

@@ -21,11 +21,11 @@ from piles import KNOWN, rows, snapshot, write_dinov2, write_images, write_input
 
 import mmncd
 from mmncd import cli
-from mmncd.apis.result import FILES
-from mmncd.discovery.encoder import Encoder
 from mmncd.discovery.options import METHODS
+from mmncd.embedding.encoder import Encoder
 from mmncd.errors import UserError
 from mmncd.files.tables import read_table, write_table
+from mmncd.results.folder import FILES
 
 TRUTH = {"yellow": "new_00", "cyan": "new_01", "pink": "new_02", "001": "001"}
 ARGUMENTS = ["discover", "known", "pile", "--out", "out", "--backbone", "tiny", "--num-new", "3"]

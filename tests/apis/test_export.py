@@ -6,11 +6,11 @@ import sys
 import pytest
 
 from mmncd.apis.export import export
-from mmncd.apis.result import write_sources, write_summary
 from mmncd.errors import UserError
 from mmncd.files.folders import scan_classes
 from mmncd.files.safe import locked
 from mmncd.files.tables import write_table
+from mmncd.results.folder import write_sources, write_summary
 
 PILE = {"a/1.jpg": "new_00", "b/1.jpg": "new_00", "=é, 猫.jpg": "new_01", "2.jpg": "new_01", "1.jpg": "cat"}
 KNOWN = ["known/cat/1.jpg", "known/cat/2.jpg"]

@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 from scipy.spatial.distance import pdist
 
-from mmncd.apis.report import Pile, render_report
 from mmncd.files.tables import read_names
+from mmncd.review.report import Pile, render_report
 
 MARKUP = '</script><b id="injected">"é, 猫'
 

@@ -13,7 +13,7 @@ from helpers import run
 from piles import write_dinov2, write_inputs
 from safetensors.torch import load_file, save_file
 
-from mmncd.discovery.encoder import Encoder
+from mmncd.embedding.encoder import Encoder
 from mmncd.errors import UserError
 from mmncd.models.backbones import build_backbone
 

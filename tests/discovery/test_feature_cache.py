@@ -2,11 +2,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from mmncd.discovery.cache import open_cache
+from mmncd.embedding.cache import open_cache
 
 WRITER = """
 import sys, numpy as np
-from mmncd.discovery.cache import open_cache
+from mmncd.embedding.cache import open_cache
 with open_cache("test") as cache:
     for start in range(0, int(sys.argv[1]), 10):
         cache.add((b"%d" % i, np.full(2000, i), b"thumbnail") for i in range(start, start + 10))

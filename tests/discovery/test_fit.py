@@ -3,8 +3,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from mmncd.discovery.clusterers import BY_NAME
 from mmncd.discovery.fit import fit
-from mmncd.discovery.methods import BY_NAME
 from mmncd.discovery.options import MAX_CLUSTERS, METHODS
 from mmncd.errors import UserError
 from mmncd.ops.matching import matched_hits

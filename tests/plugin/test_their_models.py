@@ -27,7 +27,7 @@ from safetensors.torch import load_file, save_file
 
 import mmncd
 from mmncd import UserError
-from mmncd.discovery.encoder import Encoder
+from mmncd.embedding.encoder import Encoder
 from mmncd.files.saved import read_saved, write_saved
 from mmncd.models import HubBackbone
 from mmncd.models.backbones import Embedder, build_backbone, build_neck, extract_features

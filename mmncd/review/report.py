@@ -61,7 +61,7 @@ def render_report(
     # The browser keeps typed names under this key, so they never pass to a result with other classes.
     key = hashlib.sha256(json.dumps([pile.paths, pile.labels]).encode()).hexdigest()[:16]
     templates = Environment(
-        loader=PackageLoader(__name__, "."),
+        loader=PackageLoader("mmncd.review", "."),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -12,8 +12,8 @@ import torch
 from PIL import Image
 from tqdm import tqdm
 
-from mmncd.discovery.cache import FeatureCache, content_key
-from mmncd.discovery.encoder import Encoder
+from mmncd.embedding.cache import FeatureCache, content_key
+from mmncd.embedding.encoder import Encoder
 from mmncd.files.images import ImageLike, UnreadableImage, read_square
 
 BATCH_SIZE = 16

@@ -1,0 +1,1 @@
+"""From images to frozen features: the inputs, the encoder, the cache and batches."""

@@ -1,0 +1,1 @@
+"""What `discover` leaves on disk."""
