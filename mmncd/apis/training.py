@@ -123,17 +123,11 @@ def test(
     with _prepared(config, work_dir, options, launcher, device) as (cfg, task):
         announce(current_device(), precision_on(current_device()))
         saved = read_saved(Path(checkpoint))
-        history, stage = saved["history"], stage_of(cfg, saved)
+        history, stage = saved.get("history", []), stage_of(cfg, saved)
         del saved
-        differences = departures(cfg) + (
-            ["the checkpoint's epochs"] if len(history) != cfg.train_cfg.get("max_epochs") else []
-        )
+        shortened = ["the checkpoint's epochs"] if len(history) != cfg.train_cfg.get("max_epochs") else []
         if stage != LAST_STAGE:
-            if figures:
-                raise UserError(f"The {stage} stage has no clusters to draw. Give the final.pth of the last stage.")
-            cfg.method = f"The {stage} stage of {cfg.method}"  # for which nothing is published
-            if on_first(lambda: holds_a_run(Path(cfg.work_dir))):
-                cfg.work_dir = str(Path(cfg.work_dir, stage))
+            _turn_to_earlier_stage(cfg, stage, figures)
         folder = Path(cfg.work_dir)
         dump_file = folder / "dump.npz" if dump is True else Path(dump) if dump else None
         on_first(lambda: require_own(folder / name for name in WRITTEN_BY_TEST))
@@ -142,7 +136,7 @@ def test(
         with hold(folder), _logging_to(folder):
             _report_skipped(task, folder)
             runner = build_tester(cfg.to_dict(), task, Path(checkpoint))
-            metrics = _score(cfg, runner, differences, overwrite)
+            metrics = _score(cfg, runner, departures(cfg) + shortened, overwrite)
             on_first(lambda: note_scoring(folder, describe_scoring(cfg, task), Path(checkpoint)))
             if dump_file and is_main_process():
                 images = EvaluationImages(source_of(cfg.to_dict()), SPLITS)
@@ -154,6 +148,15 @@ def test(
                 history[-1] |= metrics
                 logger.info(f"Saved {', '.join(write_figures(runner, history, folder))} in {folder}, as PNG and PDF.")
             return metrics
+
+
+def _turn_to_earlier_stage(cfg: Config, stage: str, figures: bool) -> None:
+    """Keep the stage's figures apart from the run's, and from the published ones."""
+    if figures:
+        raise UserError(f"The {stage} stage has no clusters to draw. Give the final.pth of the last stage.")
+    cfg.method = f"The {stage} stage of {cfg.method}"
+    if on_first(lambda: holds_a_run(Path(cfg.work_dir))):
+        cfg.work_dir = str(Path(cfg.work_dir, stage))
 
 
 @contextmanager

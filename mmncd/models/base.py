@@ -105,21 +105,17 @@ class NCDModel(BaseModel):
 
     def encode(self, views: list[Tensor]) -> Tensor:
         """Features [view, batch, width]. Views of one size pass through the backbone together."""
-        return torch.cat(
-            [
-                self.encode_by(self.backbone_and_neck(), group.flatten(0, 1)).unflatten(0, group.shape[:2])
-                for group in views
-            ]
-        )
+        parts = self.backbone_and_neck()
+        return torch.cat([self.encode_by(parts, group.flatten(0, 1)).unflatten(0, group.shape[:2]) for group in views])
 
     def backbone_and_neck(self) -> dict[str, nn.Module]:
         """The backbone, and the neck if there is one, by name."""
         return {"backbone": self.backbone} | ({"neck": self.neck} if self.with_neck else {})
 
-    def encode_by(self, encoder: Any, images: Tensor) -> Tensor:
+    def encode_by(self, parts: Any, images: Tensor) -> Tensor:
         """Features [image, width] from `backbone_and_neck`, or from a copy of them such as a teacher."""
         with autocast(images):
-            return widen(extract_features(encoder["backbone"], images, encoder["neck"] if self.with_neck else None))
+            return widen(extract_features(parts["backbone"], images, parts["neck"] if self.with_neck else None))
 
     def plug_in_losses(self, logits: Scores, labels: Tensor) -> dict[str, Tensor]:
         """The terms under `model.losses`."""
