@@ -89,6 +89,7 @@ param_scheduler = [
     dict(type="LinearLR", start_factor=0.0025, end=10),
     dict(type="CosineAnnealingLR", eta_min=0.001, begin=10, end=500),
 ]
+auto_scale_lr = dict(base_batch_size=512)
 train_cfg = dict(by_epoch=True, max_epochs=500, val_interval=50)
 val_cfg = dict()
 test_cfg = dict()

@@ -100,7 +100,7 @@ def _is_registered(name: str) -> bool:
     if (found := THEIRS.module_dict.get(bare)) and not found.__module__.startswith("mmpretrain."):  # the user's own
         return True
     # Only backbones, necks and their layers: some of MMPreTrain's whole models fetch and run code.
-    return bare in (*backbones.__all__, *necks.__all__, *utils.__all__, "LN2d")
+    return bare in (*backbones.__all__, *necks.__all__, *utils.__all__, "LN2d", *MODELS.parent.module_dict)
 
 
 def _is_plain(key: str, text: str) -> bool:

@@ -150,6 +150,16 @@ def test_a_timm_model_gives_its_own_embedding_in_training_and_in_discover(archit
     assert len(blocks_of(ours.backbone)) > 1
 
 
+@torch.no_grad()
+def test_a_timm_vit_as_the_first_release_stored_it_keeps_the_mean_of_its_tokens():
+    backbone, images = (
+        build_backbone(dict(type="mmpretrain.TIMMBackbone", model_name="test_vit")),
+        torch.randn(1, 3, 160, 160),
+    )
+    backbone.eval()
+    torch.testing.assert_close(extract_features(backbone, images), backbone.timm_model.forward_features(images).mean(1))
+
+
 def test_a_timm_file_that_lacks_a_weight_is_refused():
     write_timm("test_resnet")
     kept = {name: value.clone() for name, value in load_file("weights/model.safetensors").items() if name != "bn1.bias"}
