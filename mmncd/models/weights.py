@@ -47,7 +47,8 @@ def load_all(module: nn.Module, weights: Mapping[str, Tensor], part: str) -> Non
     else:
         # A left-over classifier is harmless; a left-over block inside a layer means a deeper network.
         layers = tuple(_layers_of(module))
-        problems = [f"they lack {name}" for name in missing]
+        # A module may drop stored tables that it computes anew, as Swin V2 does.
+        problems = [f"they lack {name}" for name in missing if name not in weights]
         problems += [f"it has no {name}" for name in unexpected if name.startswith(layers)]
     if problems:
         raise UserError(

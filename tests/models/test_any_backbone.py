@@ -14,6 +14,7 @@ from mmncd.models.stored import load_model
 RESNET = dict(type="mmpretrain.ResNet", depth=18, base_channels=4, stem_channels=4)
 CONVNEXT = dict(type="mmpretrain.ConvNeXt", arch=dict(depths=[1] * 4, channels=[4, 8, 12, 20]))
 SWIN = dict(type="mmpretrain.SwinTransformer", arch=dict(embed_dims=4, depths=[2] * 4, num_heads=[1] * 4))
+SWIN_V2 = dict(type="SwinTransformerV2", arch=SWIN["arch"] | dict(extra_norm_every_n_blocks=0), pad_small_map=True)
 VIT_ARCH = dict(embed_dims=24, num_layers=1, num_heads=2, feedforward_channels=16)
 VIT = dict(type="mmpretrain.VisionTransformer", arch=VIT_ARCH, img_size=32, patch_size=8)
 
@@ -42,11 +43,12 @@ def starting_from(path, backbone=RESNET, **init):
         (dict(type="MobileNetV3", arch="small"), 18, 576),
         (CONVNEXT, 32, 20),
         (SWIN | dict(pad_small_map=True), 18, 32),
+        (SWIN_V2, 18, 32),
         (VIT, 18, 24),
         (VIT | dict(out_type="raw"), 18, 24),
         (dict(type="mmpretrain.TIMMBackbone", model_name="test_resnet"), 18, 96),
     ],
-    ids=["ResNet", "MobileNet", "ConvNeXt", "Swin", "ViT", "ViT tokens", "timm"],
+    ids=["ResNet", "MobileNet", "ConvNeXt", "Swin", "Swin V2", "ViT", "ViT tokens", "timm"],
 )
 def test_one_change_serves_all_stages_and_prediction(backbone, small, width):
     train_with(backbone, small)
