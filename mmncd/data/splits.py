@@ -33,9 +33,8 @@ class Task:
     splits: dict[str, Images]  # labelled_train, unlabelled_train, known_test, novel_test
     canvas: int  # the side of the square images that batches hold
     skipped: Skipped
-    origins: dict[str, np.ndarray] = field(
-        default_factory=dict
-    )  # by split: as in `Images`, or rows of a source's array
+    # By split: paths or functions as in `Images`, or rows of a source's array.
+    origins: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def streams(self) -> bool:

@@ -29,9 +29,8 @@ def fit_to_device(optim_wrapper: Mapping[str, Any]) -> dict[str, Any]:
     ):
         fitted["optimizer"] = {"fused": True, **optimizer}
     if fitted.get("constructor") in (_LAYER_DECAY, _LAYER_DECAY.removeprefix("mmpretrain.")):
-        usual = {
-            "weight_decay": 0.01 if optimizer["type"] == "AdamW" else 0
-        }  # PyTorch's; the constructor needs it said
+        # PyTorch's defaults, which the constructor needs spelt out.
+        usual = {"weight_decay": 0.01 if optimizer["type"] == "AdamW" else 0}
         fitted |= {"constructor": _LAYER_DECAY, "optimizer": usual | fitted["optimizer"]}
     if needs_loss_scaling(optim_wrapper):
         fitted["type"] = "ScaledOptimWrapper"

@@ -59,7 +59,7 @@ def build_neck(cfg: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> nn.Modul
 def _build(part: str, cfg: Mapping[str, Any]) -> nn.Module:
     name = cfg["type"]
     if MODELS.get(name) is None:
-        if "." in name or MODELS.get(f"mmpretrain.{name}") is None:  # takes seconds, so only when needed
+        if "." in name or MODELS.get(f"mmpretrain.{name}") is None:  # it imports MMPreTrain, which takes seconds
             choices = import_module(f"mmpretrain.models.{part}s")
             hint = did_you_mean(name.rpartition(".")[2], choices.__all__)
             raise UserError(f"There is no {part} {name}. {hint or f'Choose one from {choices.__name__}.'}")

@@ -185,7 +185,7 @@ def from_mmpretrain(config: Config, weights: Weights) -> Pretrained:
         embedder["patch"] = network.get("patch_size", 16)
     elif kind and "img_size" in inspect.signature(kind).parameters:  # it is built for one size, as Swin is
         embedder["side"] = sides[-1]
-    return Pretrained(embedder, kept, max(sides[0], sides[-1]), sides[-1])
+    return Pretrained(embedder, kept, sides[0], sides[-1])
 
 
 def _takes_bgr(inputs: Mapping[str, Any], dataset: Mapping[str, Any]) -> bool:
