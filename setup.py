@@ -25,7 +25,7 @@ setup(
         "mmpretrain>=1.2,<2",
         "numpy",
         "scipy",
-        "scikit-learn",
+        "scikit-learn>=1.6",
         "filelock>=3.12",
         "huggingface_hub>=1",
         "jinja2",

@@ -5,11 +5,13 @@ from typing import Any
 
 # Imported on first use, so that `mmncd --help` does not wait for PyTorch.
 _HOMES = {
+    "ClassDiscoverer": "mmncd.discovery.estimator",
     "NCDInferencer": "mmncd.apis.inferencer",
     "UserError": "mmncd.errors",
     "benchmark": "mmncd.apis.benchmark",
     "config_path": "mmncd.locations",
     "discover": "mmncd.apis.discover",
+    "embed": "mmncd.apis.embed",
     "export": "mmncd.apis.export",
     "predict": "mmncd.apis.inferencer",
     "test": "mmncd.apis.training",
@@ -21,5 +23,6 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'mmncd' has no attribute {name!r}")
-    import_module("mmncd.compat").require_opencv()
+    if _HOMES[name].startswith("mmncd.apis."):
+        import_module("mmncd.compat").require_opencv()
     return getattr(import_module(_HOMES[name]), name)

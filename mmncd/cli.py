@@ -37,12 +37,15 @@ def run(argv: Sequence[str] | None = None) -> None:
 
 def _add_discover(commands: Commands) -> None:
     def action(args: argparse.Namespace) -> None:
-        names = ("num_new", "all_new", "method", "backbone", "overwrite", "device")
-        mmncd.discover(args.known, args.pile, args.out, **{name: getattr(args, name) for name in names})
+        known, pile = (None, args.known) if args.pile is None else (args.known, args.pile)
+        names = ("num_new", "all_new", "method", "backbone", "size", "overwrite", "device")
+        mmncd.discover(known, pile, args.out, **{name: getattr(args, name) for name in names})
 
     parser = _command(commands, "discover", "sort a pile of images into known and new classes", action)
+    parser.usage = "%(prog)s [KNOWN] PILE --out DIR [options]"
     parser.add_argument("known", metavar="KNOWN", help="a folder with one folder per class, or a CSV of path and label")
-    parser.add_argument("pile", metavar="PILE", help="any tree of unlabelled images")
+    # With nargs="?", argparse would refuse an option between the two.
+    parser.add_argument("pile", metavar="PILE", help="any tree of unlabelled images").required = False
     parser.add_argument("--out", required=True, metavar="DIR", help="for the assignments, the report and the model")
     parser.add_argument("--num-new", type=int, metavar="K", help="the number of new classes; default: estimated")
     parser.add_argument("--all-new", action="store_true", help="the pile holds no image of a known class")
@@ -52,6 +55,7 @@ def _add_discover(commands: Commands) -> None:
         metavar="NAME",
         help="a DINOv2, timm or MMPreTrain model, or a folder of weights; default: facebook/dinov2-small",
     )
+    parser.add_argument("--size", type=int, metavar="PX", help="smaller is faster; default: the backbone's own, 224")
     parser.add_argument("--overwrite", action="store_true", help="replace a finished result in DIR")
     _add_device(parser)
 

@@ -8,6 +8,10 @@ class UserError(Exception):
     """Bad input or a bad setting. The message gives the cause and the remedy, in a sentence or two."""
 
 
+class UnusableValue(UserError, ValueError):
+    """A mistake in a call of the estimator, which scikit-learn expects to be a ValueError."""
+
+
 def did_you_mean(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str:
     """A sentence that names the nearest of `choices`, or nothing if none is near."""
     nearest = get_close_matches(word, list(choices), n=1, cutoff=cutoff)

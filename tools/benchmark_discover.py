@@ -1,6 +1,6 @@
-"""Measure `mmncd discover` on any folder of classes, beside k-means and Ward clustering.
+"""Measure discovery on any folders of classes, beside simple baselines. docs/results.md explains the piles.
 
-Each seed hides half of the classes, which make the pile. The figures are means over the seeds.
+Each seed hides half of a folder's classes. The figures are means over the seeds, in percent unless they are counts.
 
     python tools/benchmark_discover.py FOLDER [FOLDER ...]
 """
@@ -12,134 +12,184 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.cluster import AgglomerativeClustering, KMeans
+from sklearn.cluster import HDBSCAN, KMeans
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 from tqdm import tqdm
 
-from mmncd.apis.discover import DEFAULT_BACKBONE
-from mmncd.devices import choose_device
-from mmncd.discovery.fit import fit
+import mmncd
+from mmncd.apis.findings import discoverer_for
+from mmncd.discovery.arrays import UNLABELLED, class_means, leading, renumber, unit
+from mmncd.discovery.checks import self_check
 from mmncd.discovery.options import METHODS
-from mmncd.discovery.space import class_means, renumber, unit
-from mmncd.embedding.batches import embed_files
-from mmncd.embedding.cache import open_cache
-from mmncd.embedding.encoder import Encoder
-from mmncd.errors import UserError
 from mmncd.files.folders import scan_classes
 from mmncd.ops.matching import matched_hits
+from mmncd.results.advice import warnings_about
 
-SETTINGS = ("all-new", "count", "uneven", "mixed")
+PILES = ("default", "told", "given", "even", "tail", "nothing", "rare", "suggest")
+Figures = Iterator[tuple[str, float]]
 
 
-class Images(NamedTuple):
-    features: np.ndarray  # as the product sees them
-    plain: np.ndarray  # as the baselines do: the unit-length class token, or any other backbone's pooled output
+class Split(NamedTuple):
+    features: np.ndarray
+    labels: np.ndarray  # as the method gets them
     truth: np.ndarray
 
+    @property
+    def novel(self) -> np.ndarray:
+        return ~np.isin(self.truth, self.labels)
 
-def embed(folder: Path, backbone: str) -> Images:
-    classes = [[folder / path for path in paths] for paths in scan_classes(folder).values()]
-    encoder = Encoder(backbone)
-    encoder.to(choose_device())
-    with open_cache(encoder.fingerprint()) as cache:
-        keys, _ = embed_files([file for files in classes for file in files], encoder, cache, folder.name)
-        rows = [(cache.features(keys[file]), n) for n, files in enumerate(classes) for file in files if file in keys]
-    features, truth = np.stack([row for row, _ in rows]), renumber(np.array([n for _, n in rows]))
-    sizes = np.bincount(truth)
-    if len(sizes) < 4 or sizes.min() < 4:
-        raise UserError(f"{folder} is too small to split. Give at least 4 classes of at least 4 images.")
-    vit = getattr(encoder.backbone.network, "vit", None)
-    return Images(features, unit(features[:, -vit.embed_dims :] if vit else features), truth)
+    @property
+    def num_new(self) -> int:
+        return len(np.unique(self.truth[self.novel]))
+
+    def hits(self, classes: np.ndarray) -> np.ndarray:
+        """Whether each row is right. New classes are matched one to one. A novel image in a known class is wrong."""
+        hits, matched = ~self.novel & (classes == self.truth), self.novel & ~np.isin(classes, self.labels)
+        hits[matched] = matched_hits(renumber(classes[matched]), renumber(self.truth[matched]))
+        return hits
+
+    def accuracy(self, classes: np.ndarray) -> float:
+        return 100 * self.hits(classes)[self.novel].mean()
 
 
-def split(truth: np.ndarray, seed: int, setting: str) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that are labelled, and the rows of the pile. One seed hides the same classes in every setting."""
+def split(features: np.ndarray, truth: np.ndarray, seed: int, kind: str) -> Split:
+    """One seed hides the same classes in every kind of pile."""
     random = np.random.default_rng(seed)
     order = random.permutation(truth.max() + 1)
-    hidden = order[len(order) // 2 :]
-    labelled, pile = np.flatnonzero(~np.isin(truth, hidden)), np.flatnonzero(np.isin(truth, hidden))
-    if setting == "uneven":
-        sizes = np.geomspace(40, 4, len(hidden)).round().astype(int)
-        shuffled = [random.permutation(np.flatnonzero(truth == label)) for label in hidden]
-        pile = np.concatenate([rows[:size] for rows, size in zip(shuffled, sizes, strict=True)])
-    if setting == "mixed":  # the known images move into the pile, and so lose their labels
-        labelled = random.permutation(labelled)
-        spare = np.ones(len(labelled), bool)
-        for label in np.unique(truth[labelled]):
+    known, hidden = order[: len(order) // 2], order[len(order) // 2 :]
+    labelled, pile = np.flatnonzero(np.isin(truth, known)), np.flatnonzero(np.isin(truth, hidden))
+
+    def some(label: int, count: int) -> np.ndarray:
+        return random.permutation(np.flatnonzero(truth == label))[:count]
+
+    if kind == "tail":
+        pile = np.concatenate(list(map(some, hidden, np.geomspace(30, 4, len(hidden)).round().astype(int))))
+    elif kind in ("nothing", "rare"):
+        moved = np.concatenate([some(label, np.sum(truth == label) // 3) for label in known])
+        pile = np.concatenate([moved, some(hidden[0], 5 if kind == "rare" else 0)])
+    elif kind in ("default", "told", "suggest"):
+        labelled, spare = random.permutation(labelled), np.ones(len(labelled), bool)
+        for label in known:  # each keeps two labels or more
             spare[np.flatnonzero(truth[labelled] == label)[-2:]] = False
-        moved = labelled[spare][: len(pile) // 2]
-        labelled, pile = np.setdiff1d(labelled, moved), np.concatenate([pile, moved])
-    return labelled, random.permutation(pile)
+        pile = np.concatenate([pile, labelled[spare][: len(pile) // 2]])
+    rows = np.concatenate([np.setdiff1d(labelled, pile), random.permutation(pile)])
+    return Split(features[rows], np.where(np.isin(rows, pile), UNLABELLED, truth[rows]), truth[rows])
 
 
-def whiten(known: np.ndarray, labels: np.ndarray, pile: np.ndarray) -> np.ndarray:
-    """The baseline: centre on the pile, multiply by (S + m·I)^-1/2, and scale to unit length."""
-    residuals = known - class_means(known, labels)[labels]
+def baselines(data: Split, told: bool) -> Figures:
+    """On the same features, centred on the pile and multiplied by (S + m·I)^-1/2. They call every pile image new."""
+    pile = data.labels == UNLABELLED
+    known, labels = data.features[~pile], data.labels[~pile]
+    reduced = leading(data.features, 384)
+    residuals = reduced[~pile] - class_means(reduced[~pile], labels)[labels]
     values, vectors = np.linalg.eigh(residuals.T @ residuals / len(known))
-    return unit((pile - pile.mean(0)) @ vectors / np.sqrt(values + values.mean()))
+    points = unit((reduced[pile] - reduced[pile].mean(0)) @ vectors / np.sqrt(values + values.mean()))
+    if told:
+        name, clusters = "whitened k-means", KMeans(data.num_new, n_init=10, random_state=0).fit_predict(points)
+    else:
+        name, clusters = "whitened HDBSCAN", HDBSCAN(min_cluster_size=4, copy=True).fit_predict(leading(points, 10))
+        clusters = unit(points @ unit(class_means(points, clusters + 1)).T)[:, min(clusters.max() + 1, 1) :].argmax(1)
+    classes = data.labels.copy()
+    classes[pile] = data.truth.max() + 1 + clusters
+    yield f"baseline: {name}", data.accuracy(classes)
 
 
-def accuracy(clusters: np.ndarray, truth: np.ndarray) -> float:
-    """ACC in percent. A negative cluster stands for a known class, which is always wrong for a novel image."""
-    found = clusters >= 0
-    return 100 * matched_hits(clusters[found], truth[found]).sum() / len(truth)
+def measure(data: Split, kind: str, method: str) -> Figures:
+    told, all_new, pile = kind in ("told", "given"), kind in ("given", "even", "tail"), data.labels == UNLABELLED
+    found = discoverer_for(method)(data.num_new if told else None, all_new).fit(data.features, data.labels)
+    if kind == "suggest":
+        yield from answer_questions(found, data)
+    elif kind == "nothing":
+        yield "splits with a false class", 100 * (found.num_new_ > 0)
+    elif kind == "rare":
+        groups = [data.novel[found.labels_ == label] for label in np.setdiff1d(found.classes_, data.labels)]
+        yield "splits that find it", 100 * any(group.sum() >= 3 and group.mean() >= 0.5 for group in groups)
+    else:
+        yield "novel ACC", data.accuracy(found.labels_)
+        if not all_new:
+            yield "known images named", 100 * data.hits(found.labels_)[pile & ~data.novel].mean()
+        if not told:
+            yield "count, as a share of the truth", 100 * found.num_new_ / data.num_new
+            yield "splits with a count within 20%", 100 * (5 * abs(found.num_new_ - data.num_new) <= data.num_new)
+        if kind == "default":
+            yield from trust(found, data)
 
 
-def measure(images: Images, seed: int, setting: str, methods: Sequence[str]) -> Iterator[tuple[str, float]]:
-    labelled, pile = split(images.truth, seed, setting)
-    known_classes, labels = np.unique(images.truth[labelled], return_inverse=True)
-    truth, novel = images.truth[pile], ~np.isin(images.truth[pile], known_classes)
-    count = len(np.unique(truth[novel]))
-    inputs = images.features[labelled], labels, images.features[pile]
-    if setting == "count":
-        found = fit(*inputs, all_new=True, self_check=False)
-        yield "splits within 20% of the truth, %", 100 * (5 * abs(found.num_new - count) <= count)
-        yield "splits whose range holds the truth, %", 100 * (found.num_new_range[0] <= count <= found.num_new_range[1])
-        yield "estimate", found.num_new
-        yield "width of the range", found.num_new_range[1] - found.num_new_range[0]
-        yield "ACC", accuracy(found.classes, truth)
-        return
+def trust(found: "mmncd.ClassDiscoverer", data: Split) -> Figures:
+    """Whether the confidence, the self-check and the warnings tell good answers from bad ones."""
+    pile, accuracy = data.labels == UNLABELLED, data.accuracy(found.labels_)
+    hits, confidence = data.hits(found.labels_)[pile], found.confidence_[pile]
+    if 0 < hits.mean() < 1:
+        yield "confidence: AUROC of right against wrong", 100 * roc_auc_score(hits, confidence)
+        yield "confidence: median on wrong images", 100 * np.median(confidence[~hits])
+    score = self_check(found)
+    if score is not None:
+        yield "self-check", 100 * score
+    warns = 100 * any(warnings_about(found, data.features, data.labels, score))
+    if accuracy < 60:
+        yield "splits under ACC 60 that warn", warns
+    if accuracy > 80:
+        yield "splits over ACC 80 that warn", warns
 
-    whitened = whiten(images.plain[labelled], labels, images.plain[pile])
-    kmeans = KMeans(count, n_init=10, random_state=0)
-    yield "k-means", accuracy(kmeans.fit_predict(images.plain[pile])[novel], truth[novel])
-    yield "whitened k-means", accuracy(kmeans.fit_predict(whitened)[novel], truth[novel])
-    yield "whitened Ward", accuracy(AgglomerativeClustering(count).fit_predict(whitened)[novel], truth[novel])
-    for method in methods:
-        in_depth = setting == "all-new" and method == METHODS[0]
-        found = fit(*inputs, num_new=count, all_new=setting != "mixed", method=method, self_check=in_depth)
-        yield f"`{method}`", accuracy(found.classes[novel] - len(known_classes), truth[novel])
-        if setting == "mixed":
-            named = found.classes[~novel] == np.searchsorted(known_classes, truth[~novel])
-            yield f"`{method}`, known images named", 100 * named.mean()
-        if in_depth:
-            confident = found.confidence >= np.median(found.confidence)
-            yield f"`{method}`, the more confident half", 100 * matched_hits(found.classes, truth)[confident].mean()
-            yield f"`{method}`, self-check", np.nan if found.self_check is None else 100 * found.self_check
+
+def answer_questions(found: "mmncd.ClassDiscoverer", data: Split) -> Figures:
+    """Answer 15% of the pile in three rounds. A class that got no answer is still matched to a new one."""
+    pile, labels = np.flatnonzero(data.labels == UNLABELLED), data.labels.copy()
+    for _ in range(3):
+        asked = found.suggest(round(0.05 * len(pile)))
+        labels[asked] = data.truth[asked]
+        found.fit(data.features, labels)
+    rest = labels == UNLABELLED
+    yield "unanswered images right", 100 * data._replace(labels=labels).hits(found.labels_)[rest].mean()
+
+    rest[pile] = np.arange(len(pile)) < rest.sum()  # as many answers, at random
+    regression = LogisticRegression(C=100, max_iter=1000).fit(data.features[~rest], data.truth[~rest])
+    yield "baseline: random answers, logistic regression", 100 * regression.score(data.features[rest], data.truth[rest])
+
+
+def tabulate(
+    sets: dict[str, tuple[np.ndarray, np.ndarray]], kinds: Sequence[str], methods: Sequence[str], seeds: Sequence[int]
+) -> Iterator[str]:
+    """The last column is the mean over all splits that have the figure."""
+    yield f"| Pile | Measure | {' | '.join(sets)} | All |\n|---|---|{'---|' * (len(sets) + 1)}"
+    for kind in kinds:
+        figures: dict[str, dict[str, list[float]]] = defaultdict(lambda: {name: [] for name in sets})
+        for name, seed in tqdm([(name, seed) for name in sets for seed in seeds], kind, leave=False):
+            data = split(*sets[name], seed, kind)
+            for method in methods:
+                for title, value in measure(data, kind, method):
+                    figures[title if method == METHODS[0] else f"`{method}`: {title}"][name].append(value)
+            for title, value in baselines(data, kind in ("told", "given")) if kind in PILES[:5] else ():
+                figures[title][name].append(value)
+        for title, by_set in figures.items():
+            columns = [*by_set.values(), [value for values in by_set.values() for value in values]]
+            yield f"| {kind} | {title} | {' | '.join(f'{np.mean(c):.1f}' if c else '–' for c in columns)} |"
+
+
+def embed(folder: Path, backbone: str | None, size: int | None) -> tuple[np.ndarray, np.ndarray]:
+    classes = list(scan_classes(folder).values())
+    if len(classes) < 4 or min(map(len, classes)) < 5:
+        raise mmncd.UserError(f"{folder} is too small to split. Give at least 4 classes of at least 5 images.")
+    features = mmncd.embed([folder / path for paths in classes for path in paths], backbone, size=size)
+    return features, np.repeat(np.arange(len(classes)), [len(paths) for paths in classes])
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER", help="holds one folder per class")
-    parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=SETTINGS)
+    parser.add_argument("--piles", nargs="+", choices=PILES, default=PILES)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS[:1])
-    parser.add_argument("--seeds", nargs="+", type=int, default=range(10), help="default: 0 to 9")
-    parser.add_argument("--backbone", default=DEFAULT_BACKBONE)
+    parser.add_argument("--seeds", nargs="+", type=int, default=range(5), help="default: 0 to 4")
+    parser.add_argument("--backbone")
+    parser.add_argument("--size", type=int, metavar="PX")
     args = parser.parse_args(arguments)
     try:
-        sets = [embed(folder, args.backbone) for folder in args.folders]
-    except UserError as error:
+        sets = {folder.name: embed(folder, args.backbone, args.size) for folder in args.folders}
+    except mmncd.UserError as error:
         parser.exit(1, f"{error}\n")
-
-    print("| Setting | Measure |", *(f"{folder.name} |" for folder in args.folders))
-    print("|---|---|" + "---|" * len(sets))
-    for setting in args.settings:
-        figures: dict[str, list[float]] = defaultdict(list)
-        for images, seed in tqdm([(images, seed) for images in sets for seed in args.seeds], setting):
-            for name, value in measure(images, seed, setting, args.methods):
-                figures[name].append(value)
-        for name, values in figures.items():
-            means = np.reshape(values, (len(sets), -1)).mean(1)
-            print(f"| {setting} | {name} |", *(f"{mean:.1f} |" for mean in means), flush=True)
+    for line in tabulate(sets, args.piles, args.methods, args.seeds):
+        print(line, flush=True)
 
 
 if __name__ == "__main__":

@@ -1,20 +1,20 @@
 """Find the new classes in a pile of images, given examples of the known ones."""
 
 import logging
+import warnings
 from pathlib import Path
 from typing import Any
 
-from mmncd.discovery.options import METHODS, check_request
-from mmncd.embedding.inputs import Inputs
+from mmncd.discovery.options import METHODS
+from mmncd.embedding.inputs import DEFAULT_BACKBONE, Inputs
 from mmncd.results.folder import REPORT, check_output, read_summary, write_result
-
-DEFAULT_BACKBONE = "facebook/dinov2-small"
+from mmncd.results.request import Request
 
 logger = logging.getLogger(__name__)
 
 
 def discover(
-    known: str | Path,
+    known: str | Path | None,
     pile: str | Path,
     out: str | Path,
     *,
@@ -22,18 +22,20 @@ def discover(
     all_new: bool = False,
     method: str | None = None,
     backbone: str | Path | None = None,
+    size: int | None = None,
     overwrite: bool = False,
     device: str | None = None,
 ) -> dict[str, Any]:
     """Sort `pile` into known and new classes, and write the assignments, a report and a model into `out`.
 
     Args:
-        known: A folder with one folder per class, or a CSV file of `path` and `label`.
+        known: A folder with one folder per class, or a CSV file of `path` and `label`. None if no class is known.
         pile: Any tree of images.
         num_new: The number of new classes. By default it is estimated.
         all_new: The pile holds no image of a known class.
         method: One of `mmncd.discovery.options.METHODS`; by default the first.
         backbone: A model's name or a folder of weights; by default facebook/dinov2-small.
+        size: The side in pixels that each whole image is squashed to; by default the backbone's own.
         overwrite: Replace a finished result in `out`. Other files there are left alone.
         device: "cpu", "cuda", "cuda:N" or "mps"; by default the GPU, if there is one.
 
@@ -41,18 +43,20 @@ def discover(
         What summary.json holds.
     """
     out = Path(out)
-    inputs = Inputs.scan(Path(known), Path(pile))
-    check_request(method, num_new, all_new, len(inputs.paths))
+    inputs = Inputs.scan(None if known is None else Path(known), Path(pile))
+    request = Request(num_new, bool(all_new), method or METHODS[0], str(backbone or DEFAULT_BACKBONE), size)
+    request.check(inputs)
     check_output(out, inputs.pile, inputs.known)
     with write_result(out, overwrite) as folder:
         # PyTorch takes seconds to import, so it comes after the checks that do without it.
         from mmncd.apis.findings import write_findings
         from mmncd.devices import choose_device, using_device
 
-        backbone, method = str(backbone or DEFAULT_BACKBONE), method or METHODS[0]
         with using_device(choose_device(device)):
-            write_findings(folder, out, inputs, backbone, method, num_new, all_new)
+            write_findings(folder, out, inputs, request)
     summary = read_summary(out)
+    for message in summary["warnings"]:
+        warnings.warn(message, stacklevel=2)
     logger.info(_in_words(summary, out))
     return summary
 

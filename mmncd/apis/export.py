@@ -67,9 +67,6 @@ def export(result: str | Path, out: str | Path, *, names: str | Path | None = No
                 shutil.copyfile(file, copy)
                 progress.update()
             sizes[folder.name] = len(classes[name])
-    if single := [name for name, size in sizes.items() if size == 1]:
-        message = f"Only one image is in {', '.join(single)}. A known class needs two: add one or remove it."
-        warnings.warn(message, stacklevel=2)
     logger.info("Copied %d images into %d class folders in %s.", len(images), len(sizes), out)
     return sizes
 

@@ -4,20 +4,19 @@ import logging
 import os
 import shutil
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image
 
 from mmncd.devices import announce, choose_device, using_device
-from mmncd.embedding.batches import BATCH_SIZE, OVERSAMPLING, in_batches, try_square
+from mmncd.embedding.batches import BATCH_SIZE, read_batches
+from mmncd.embedding.encoder import framing_of
+from mmncd.embedding.inputs import list_images
 from mmncd.errors import UserError
-from mmncd.files.folders import scan_images
 from mmncd.files.images import ImageLike, UnreadableImage
 from mmncd.files.safe import locked
 from mmncd.files.tables import write_table
@@ -49,10 +48,8 @@ class NCDInferencer:
         self._model.to(self._device).eval()  # some backbones cache tensors on `eval`, which must be on that device
         with using_device(self._device):
             announce(self._device, precision_on(self._device))
-        self._canvas = self._model.data_preprocessor.canvas
-        # A model predicts on the pixels that it was made from. One that was trained has a history.
-        self._oversampling = 1 if "history" in saved else OVERSAMPLING
-        trial = self._predict([np.zeros((3, self._canvas, self._canvas), np.uint8)])
+        self._framing = framing_of(saved)
+        trial = self._predict([self._framing(np.zeros((1, 1, 3), np.uint8))])
         if trial.known is None and trial.novel is None:
             raise UserError(f"{path} is from a stage that classifies nothing. Give the last stage's final.pth.")
         known = saved["known_classes"]
@@ -76,7 +73,7 @@ class NCDInferencer:
             (0 to 1, for ranking), `pred_scores` (one per class), `is_new` and `path` (None unless it is a file).
         """
         answers = []
-        for answer in self._answers(_list_images(inputs), batch_size, show_progress):
+        for answer in self._answers(list_images(inputs), batch_size, show_progress):
             if isinstance(answer, UnreadableImage):
                 raise answer
             answers.append(answer)
@@ -88,8 +85,7 @@ class NCDInferencer:
         if batch_size < 1:
             raise UserError(f"batch_size must be 1 or more, not {batch_size}.")
         sources = iter(images)
-        read = partial(try_square, canvas=self._canvas, oversampling=self._oversampling)
-        for batch in in_batches(read, images, batch_size, "Classifying", show_progress):
+        for batch in read_batches(self._framing, images, batch_size, "Classifying" if show_progress else None):
             squares = [square for square in batch if isinstance(square, np.ndarray)]
             scores = iter(_probabilities(self._predict(squares)) if squares else ())
             for square, source in zip(batch, sources, strict=False):
@@ -130,7 +126,7 @@ def predict(
     skipped_file = out.with_name(f"{out.stem}.skipped.csv")
     if out.suffix.lower() != ".csv" or out.is_dir():
         raise UserError(f"The output {out} must be a file whose name ends in .csv.")
-    files = _list_images(images)
+    files = list_images(images)
     for file in files:
         if not os.path.lexists(str(file)):
             raise UserError(f"There is no file or folder {file}. Check the path.")
@@ -183,22 +179,6 @@ def _find_model(path: Path) -> Path:
         return path / "final.pth"
     result.read_summary(path)
     return path / result.MODEL
-
-
-def _list_images(inputs: Any) -> list[ImageLike]:
-    """One entry per image, with paths as strings. A 4-D array is a batch."""
-    single = isinstance(inputs, str) or not isinstance(inputs, Iterable) or getattr(inputs, "ndim", 4) != 4
-    images: list[ImageLike] = []
-    for item in [inputs] if single else inputs:
-        if isinstance(item, Image.Image | np.ndarray):
-            images.append(item)
-        elif not isinstance(item, str | os.PathLike):
-            raise UserError(f"A {type(item).__name__} is not an image. Give paths, PIL images or numpy arrays.")
-        elif Path(item).is_dir():
-            images += [Path(item, path).as_posix() for path in scan_images(Path(item))]
-        else:
-            images.append(os.fspath(item))
-    return images
 
 
 def _probabilities(prediction: Prediction) -> np.ndarray:

@@ -12,7 +12,7 @@ from mmncd.data.pipelines import Pipeline
 from mmncd.data.splits import load_task
 from mmncd.devices import current_device
 from mmncd.errors import UserError
-from mmncd.files.images import UnreadableImage, central_square, read_image, read_square
+from mmncd.files.images import Framing, UnreadableImage, central_square, read_image
 from mmncd.ops.randomness import drawing_aside
 from mmncd.registry import DATASETS, FUNCTIONS
 from mmncd.structures import EVALUATED_SPLITS, SPLITS
@@ -54,7 +54,7 @@ class BatchedImages(Dataset):
 
     def _read(self, row: int) -> dict[str, np.ndarray]:
         assert self.paths is not None
-        return {"images": read_square(image_at(self.paths[row]), self.canvas)}
+        return {"images": Framing(self.canvas)(image_at(self.paths[row]))}
 
     def _gather(self, rows: Sequence[int]) -> dict[str, Any]:
         # From pinned memory the copy does not wait for the steps queued on the device. Only CUDA keeps the source

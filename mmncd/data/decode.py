@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from mmncd.files.images import ImageLike, UnreadableImage, read_square
+from mmncd.files.images import Framing, ImageLike, UnreadableImage
 
 Skipped = dict[str, str]  # why each unreadable file was passed over, by path
 
@@ -25,7 +25,7 @@ def image_at(origin: Any) -> ImageLike:
 
 def _decode(origin: Any, canvas: int, skipped: Skipped) -> np.ndarray | None:
     try:
-        return read_square(image_at(origin), canvas)
+        return Framing(canvas)(image_at(origin))
     except UnreadableImage as error:
         skipped[error.source] = error.reason
         return None

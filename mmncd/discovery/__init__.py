@@ -1,1 +1,1 @@
-"""Discovery on the frozen features of a pretrained backbone."""
+"""Discovery on frozen features. Arrays go in and arrays come out: there is no PyTorch here, and no file."""

@@ -1,66 +1,48 @@
-"""The outcome of discovery as a classifier: on features here, and on images as an ordinary model."""
+"""The outcome of discovery as a classifier of features. `PrototypeClassifier` is the same on top of a backbone."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import nn
 
-from mmncd.discovery.space import project, unit
-from mmncd.models import NCDModel
-from mmncd.registry import MODELS
-
-TEMPERATURE = 0.1
+from mmncd.discovery.arrays import class_sums, in_chunks, unit
+from mmncd.discovery.sampling import Things
+from mmncd.discovery.space import Space, fit_space
 
 
 @dataclass(frozen=True)
 class Classifier:
-    """Cosines between (features − centre)·matrix and one prototype for each class, the known classes first."""
+    """Cosines between an image's point and one prototype for each class."""
 
-    centre: np.ndarray
-    matrix: np.ndarray
-    prototypes: np.ndarray
-    num_known: int
+    centre: np.ndarray  # [feature]
+    axes: np.ndarray  # [feature, axis]
+    space: Space
+    prototypes: np.ndarray  # [class, axis + 1]
+    usual_similarity: np.ndarray  # [class]: the mean cosine of a member that had no part in the prototype
 
-    def embed(self, features: np.ndarray) -> np.ndarray:
-        return unit(project(features, self.centre, self.matrix))
+    @classmethod
+    def fit(cls, things: Things, classes: np.ndarray) -> "Classifier":
+        space = fit_space(things.features, classes)
+        points, held_out = space(things.features), space.held_out(things.features, classes)
+        sums, sizes = class_sums(points, classes), np.bincount(classes)
+        usual = np.bincount(classes, (held_out * unit(sums[classes] - points)).sum(1)) / sizes
+        usual[sizes == 1] = usual[sizes > 1].mean() if (sizes > 1).any() else 1
+        return cls(things.centre, things.axes, space, unit(sums), usual)
 
-    def classify(self, embedding: np.ndarray, only_novel: bool = False) -> tuple[np.ndarray, np.ndarray]:
-        """Each image's class, and that class's share of the softmax over all classes."""
-        logits = embedding @ self.prototypes.T / TEMPERATURE
-        first = self.num_known if only_novel else 0
-        classes = first + logits[:, first:].argmax(1)
-        return classes, torch.from_numpy(logits).softmax(1).numpy()[np.arange(len(classes)), classes]
+    def classify(self, features: np.ndarray, first: int = 0) -> np.ndarray:
+        """The nearest class from `first` on."""
+        return in_chunks(lambda chunk: first + self.cosines(chunk)[:, first:].argmax(1), features)
 
-    def ordered_by_size(self, classes: np.ndarray) -> "Classifier":
-        """With the novel classes from the commonest in `classes` to the rarest, and without the absent ones."""
-        sizes = np.bincount(classes, minlength=len(self.prototypes))[self.num_known :]
-        novel = self.num_known + np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
-        return replace(self, prototypes=self.prototypes[np.r_[: self.num_known, novel]])
+    def novelty(self, features: np.ndarray) -> np.ndarray:
+        return in_chunks(lambda chunk: 1 - self.cosines(chunk).max(1), features)
 
-    def to_model(
-        self, backbone_cfg: Mapping[str, Any], preprocessor_cfg: Mapping[str, Any], backbone: nn.Module
-    ) -> tuple[NCDModel, dict[str, Any]]:
-        """The same classifier on top of the `backbone` that gave the features, and its config."""
-        width, out = self.matrix.shape
-        cfg = dict(
-            type="UNO",
-            backbone=dict(type="Projected", backbone=dict(backbone_cfg), width=width, out=out),
-            data_preprocessor=dict(preprocessor_cfg),
-            num_known=self.num_known,
-            num_novel=len(self.prototypes) - self.num_known,
-            head=dict(type="DualHead", num_heads=1, overcluster=0, projector=None),
-            temperature=TEMPERATURE,
-        )
-        model = MODELS.build(cfg)
-        model.backbone.backbone.load_state_dict(backbone.state_dict())
-        arrays = {
-            "backbone.centre": self.centre,
-            "backbone.matrix": self.matrix,
-            "head.known.weight": self.prototypes[: self.num_known],
-            "head.novel.prototypes.weight": self.prototypes[None, self.num_known :],
-        }
-        model.load_state_dict(model.state_dict() | {name: torch.from_numpy(array) for name, array in arrays.items()})
-        return model.eval(), cfg
+    def cosines(self, features: np.ndarray) -> np.ndarray:
+        """[image, class]. What lies off the axes was never seen, and takes an image further from every class."""
+        centred = (features - self.centre).astype(np.float32)
+        reduced = centred @ self.axes
+        points = self.space.lifted(reduced)
+        unseen = np.maximum(np.square(centred).sum(1) - np.square(reduced).sum(1), 0) / self.space.floor
+        return points @ self.prototypes.T / np.sqrt(np.square(points).sum(1) + unseen)[:, None]
+
+    def select(self, classes: np.ndarray) -> "Classifier":
+        """With only these classes, in this order."""
+        return Classifier(self.centre, self.axes, self.space, self.prototypes[classes], self.usual_similarity[classes])

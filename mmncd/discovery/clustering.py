@@ -1,26 +1,29 @@
 """Cutting unit-length points into a given number of clusters, of equal sizes or not."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-import torch
 from scipy.special import entr
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from mmncd.discovery.space import TINY, class_means, class_sums, leading, renumber, unit
-from mmncd.ops.sinkhorn import sinkhorn
+from mmncd.discovery.arrays import TINY, class_means, class_sums, cosines_without_self, leading, renumber, unit
 
-ENTROPY_WEIGHT = 0.125
+ENTROPY_WEIGHT = 0.06  # these two are explained under `cost`
 BALANCE_WEIGHT = 0.015
-STARTS = 10
-EPSILON = 0.05
+APART = 5  # real classes mostly stand two or three standard deviations apart
+EPSILON = 0.05  # Sinkhorn's temperature, as in training
 
 
-def partition(points: np.ndarray, count: int) -> np.ndarray:
-    """Each point's cluster, in the cheapest of many candidate partitions."""
-    return min(_candidates(points, count), key=lambda clusters: (-clusters.max(), cost(points, clusters)))
+def partition(points: np.ndarray, count: int, seed: int, starts: Sequence[np.ndarray] = ()) -> np.ndarray:
+    """Each point's cluster, in the best of `starts` and of many further candidates."""
+    return cheapest(points, [*starts, *_candidates(points, count, seed)])
+
+
+def cheapest(points: np.ndarray, cuts: Iterable[np.ndarray]) -> np.ndarray:
+    """Of the cuts that leave the fewest clusters empty, the one with the lowest `cost`."""
+    return min(cuts, key=lambda clusters: (-clusters.max(), cost(points, clusters)))
 
 
 def cost(points: np.ndarray, clusters: np.ndarray) -> float:
@@ -31,30 +34,37 @@ def cost(points: np.ndarray, clusters: np.ndarray) -> float:
     """
     shares = np.bincount(clusters) / len(points)
     spread = max(1 - shares @ np.square(class_means(points, clusters)).sum(1), TINY)
-    return np.log(spread) + ENTROPY_WEIGHT * entr(shares).sum() + BALANCE_WEIGHT * np.log(unevenness(clusters))
+    by_chance = len(shares) / (2 * len(points))
+    return (
+        np.log(spread) + ENTROPY_WEIGHT * entr(shares).sum() + BALANCE_WEIGHT * np.log(unevenness(clusters) + by_chance)
+    )
 
 
 def unevenness(clusters: np.ndarray) -> float:
-    """The KL divergence of the sizes from equal ones, plus what chance alone would give."""
+    """The KL divergence of the sizes from equal ones."""
     sizes = np.bincount(clusters)
-    return np.log(len(sizes)) - entr(sizes / len(clusters)).sum() + len(sizes) / (2 * len(clusters))
+    return np.log(len(sizes)) - entr(sizes / len(clusters)).sum()
 
 
-def kmeans(points: np.ndarray, count: int, starts: int = 1, seed: int = 0) -> np.ndarray:
+def well_apart(points: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    """Whether each cluster's points are nearer to it than to any other, on average by APART standard deviations."""
+    cosines, sizes = cosines_without_self(points, clusters, class_sums(points, clusters)), np.bincount(clusters)
+    is_own = clusters[:, None] == np.arange(len(sizes))
+    own, other = cosines[is_own], np.where(is_own, -1, cosines).max(1)
+    deviation = np.std(own - (np.bincount(clusters, own) / sizes)[clusters])
+    return np.bincount(clusters, own - other) / sizes > APART * deviation
+
+
+def kmeans(points: np.ndarray, count: int, starts: int, seed: int) -> np.ndarray:
     """Copies of one point stay together, so there may be fewer than `count` clusters."""
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        search = KMeans(min(count, len(points)), n_init=starts, random_state=seed)
+        search = KMeans(min(count, len(points)), n_init=starts, max_iter=30, random_state=seed)
         return renumber(search.fit_predict(points.astype(float)))  # its fp32 path is the slower one
 
 
-def cosines_without_self(points: np.ndarray, clusters: np.ndarray, sums: np.ndarray) -> np.ndarray:
-    """[point, cluster]: the cosine to each cluster's sum, where a point's own cluster is summed without it."""
-    rows, dots, squares = np.arange(len(points)), points @ sums.T, np.square(sums).sum(1)
-    own = dots[rows, clusters]
-    cosines = dots / np.sqrt(np.maximum(squares, TINY))
-    # For a unit point p and a sum s: p·(s − p) / |s − p|. The floor keeps rounding out of a cluster of one.
-    cosines[rows, clusters] = (own - 1) / np.sqrt(np.maximum(squares[clusters] - 2 * own + 1, 0.01))
-    return cosines
+def num_starts(num_points: int, count: int) -> int:
+    """How often to try k-means: ten times if it is cheap. Many points need fewer tries, since chance evens out."""
+    return int(np.clip(50_000 / (num_points * count), 1, 10))
 
 
 def refine(points: np.ndarray, clusters: np.ndarray, steps: int = 6) -> np.ndarray:
@@ -72,13 +82,17 @@ def refine(points: np.ndarray, clusters: np.ndarray, steps: int = 6) -> np.ndarr
 def balance(points: np.ndarray, clusters: np.ndarray, steps: int = 8) -> np.ndarray:
     """The same with Sinkhorn's soft assignments, which lean towards equal sizes."""
     weights = np.eye(clusters.max() + 1, dtype=points.dtype)[clusters]
-    everyone = torch.ones(len(points), dtype=torch.bool)
     for _ in range(steps):
         sums = weights.T @ points
         dots = points @ sums.T
         lengths = np.square(sums).sum(1) - 2 * weights * dots + weights**2  # squared, without the point's share
-        cosines = (dots - weights) / np.sqrt(np.maximum(lengths, TINY))
-        weights = sinkhorn(torch.from_numpy(cosines), everyone, EPSILON, iterations=5).numpy()
+        cosines = (dots - weights) / np.sqrt(np.maximum(lengths, 0.01))
+        weights = np.exp((cosines - cosines.max(1, keepdims=True)) / EPSILON) + TINY**2
+        by_point = 1 / weights.sum(1)
+        for _ in range(5):
+            by_cluster = 1 / (by_point @ weights)
+            by_point = 1 / (weights @ by_cluster)
+        weights *= by_point[:, None] * by_cluster
     return renumber(weights.argmax(1))
 
 
@@ -101,14 +115,14 @@ def merge_down(points: np.ndarray, clusters: np.ndarray, count: int, by_size: bo
     return clusters
 
 
-def _candidates(points: np.ndarray, count: int) -> Iterator[np.ndarray]:
+def _candidates(points: np.ndarray, count: int, seed: int) -> Iterator[np.ndarray]:
     """K-means finds classes of one size. Merging many small clusters finds the rare ones too."""
     reduced = unit(leading(points, 2 * count))
-    for seed in range(STARTS):
-        clusters = kmeans(reduced, count, seed=seed)
+    for start in range(num_starts(len(points), count)):
+        clusters = kmeans(reduced, count, 1, seed + start)
         yield refine(points, clusters)
         yield refine(points, balance(points, clusters))
-        if seed % 2 == 0:
-            pieces = refine(points, kmeans(reduced, 3 * count, seed=seed))
+        if start % 2 == 0:
+            pieces = refine(points, kmeans(reduced, 3 * count, 1, seed + start))
             yield merge_down(points, pieces, count, by_size=True)
             yield merge_down(points, pieces, count, by_size=False)

@@ -1,79 +1,48 @@
-"""Telling the pile's images of known classes from the rest."""
+"""Telling the pile's images of known classes from the rest. No threshold on single images does this well.
+
+So whole groups are judged. Every node of a tree over the pile is a candidate, and each of its points adds evidence.
+"""
 
 import numpy as np
 
-from mmncd.discovery.clustering import cosines_without_self, kmeans
-from mmncd.discovery.space import TINY, class_means, class_sums, leading, unit, whitening
-from mmncd.structures import UNLABELLED
+from mmncd.discovery.arrays import UNLABELLED, class_sums, cosine_to_the_rest, renumber, unit
+from mmncd.discovery.trees import Tree
 
-FOLDS = 5
-GROUP_SIZE = 25
-MAX_GROUPS = 200
-PRIOR_WEIGHT = 0.02
+# Evidence is counted in standard deviations of a labelled point's cosine to its class.
+REMOTENESS_WEIGHT = 0.7  # for lying far from every class; the rest is for keeping apart from the labelled points
+POINT_COST = 0.6  # what a point must show before it adds anything
+GROUP_COST = 3  # what a group must gather. One or two points need twice that, as they may be of one odd object
+PLAINLY_NEW = 0.1  # a pile with this share of new points is no false alarm, and is judged again more leniently
 
 
-class Recogniser:
-    """Gives each pile image its known class, or UNLABELLED.
+def recognise(
+    pile: np.ndarray, known: np.ndarray, held_out: np.ndarray, labels: np.ndarray, num_known: int
+) -> np.ndarray:
+    """Each pile point's known class, or else the number of its group, from `num_known` on.
 
-    No threshold on single images does this well. So the known classes compete for each image with clusters of the pile.
+    `known` are the labelled points, and `held_out` the same as the space would place them if they were not.
     """
+    sums, examples = class_sums(known, labels), np.bincount(labels)
+    cosines = np.where(examples > 0, pile @ unit(sums).T, -np.inf)
+    classes, own = cosines.argmax(1), (held_out * unit(sums[labels] - known)).sum(1)
+    # Each class has its own usual cosine. The mean of all counts as five more examples.
+    usual = own.mean() + np.bincount(labels, own - own.mean()) / (examples + 5)
+    deviation = max((own - usual[labels]).std(), 1e-4)
 
-    def __init__(self, known: np.ndarray, labels: np.ndarray, pile: np.ndarray) -> None:
-        matrix = whitening(known, labels)
-        self.points = unit(pile @ matrix)
-        self.cosines = self.points @ unit(class_sums(unit(known @ matrix), labels)).T  # [image, known class]
-        self.usual, self.deviation = _usual_cosines(known, labels)
-        self.nearest = self.cosines.argmax(1)
-        # About half of a known class's images are less typical than its mean, and nearly all novel ones.
-        self.doubtful = self.cosines.max(1) < self.usual[self.nearest]
+    tree = Tree(pile)
+    group_sums, sizes = tree.totals(pile), tree.sizes
+    remoteness = tree.means(usual[classes] - cosines.max(1)) / deviation
+    # Odd photos of a known class are remote too, but some labelled photos are as like them as they are like each other.
+    squares, top = np.square(group_sums).sum(1), min(3, len(known))
+    cohesion = np.where(sizes > 1, cosine_to_the_rest(squares / sizes, squares), own.mean())
+    gap = (cohesion - np.partition(unit(group_sums) @ held_out.T, -top)[:, -top:].mean(1)) / deviation
+    # The more the pile outnumbers a class's examples, the more kinds of photo those have happened to miss.
+    costs = GROUP_COST + tree.means(np.bincount(classes)[classes] / examples[classes]) / 2
 
-    def with_any_count(self) -> np.ndarray:
-        """Form many small clusters, and dissolve those that a known class explains almost as well."""
-        groups = self._cluster(self.doubtful, min(1 + self.doubtful.sum() // GROUP_SIZE, MAX_GROUPS))
-        groups = self._compete(groups)
-        own = cosines_without_self(self.points, groups, class_sums(self.points, groups))[np.arange(len(groups)), groups]
-        shortfall = self.usual - self.cosines + np.maximum(own[:, None] - self.cosines, 0) / 2
-        strange = (class_means(shortfall, groups).min(1) > self.deviation)[groups]
-        return self._labels(self._compete(np.where(strange, len(self.usual) + groups, self.nearest)))
-
-    def with_count(self, count: int) -> np.ndarray:
-        """With no cluster to spare, the doubtful images of known classes go back to them."""
-        novel = self.doubtful
-        for _ in range(2):
-            classes = self._labels(self._compete(self._cluster(novel, count)))
-            novel = classes == UNLABELLED
-        return classes
-
-    def _cluster(self, chosen: np.ndarray, count: int) -> np.ndarray:
-        """Groups: the known classes, and then `count` clusters of the `chosen` images."""
-        groups = self.nearest.copy()
-        if count and chosen.any():
-            groups[chosen] = len(self.usual) + kmeans(unit(leading(self.points[chosen], 2 * count)), count, starts=5)
-        return groups
-
-    def _compete(self, groups: np.ndarray, steps: int = 6) -> np.ndarray:
-        num_known = len(self.usual)
-        for _ in range(steps):
-            scores = cosines_without_self(self.points, groups, class_sums(self.points, groups, num_known))
-            scores[:, :num_known] = self.cosines
-            sizes = np.bincount(groups, minlength=num_known)
-            scores[:, num_known:][:, sizes[num_known:] == 0] = -np.inf
-            # As in a mixture model, a class that is rare in the pile needs better evidence.
-            groups = (scores + PRIOR_WEIGHT * np.log1p(sizes)).argmax(1)
-        return groups
-
-    def _labels(self, groups: np.ndarray) -> np.ndarray:
-        return np.where(groups < len(self.usual), groups, UNLABELLED)
-
-
-def _usual_cosines(known: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, float]:
-    """How close an unseen image comes to its own class: the mean for each class, and the deviation from it."""
-    folds = np.argsort(np.argsort(labels, kind="stable")) % FOLDS  # no fold takes a whole class
-    cosines = np.zeros(len(known), known.dtype)
-    for fold in np.unique(folds):
-        held = folds == fold
-        points = unit(known @ whitening(known[~held], labels[~held]))
-        prototypes = unit(class_sums(points[~held], labels[~held], labels.max() + 1))
-        cosines[held] = (points[held] * prototypes[labels[held]]).sum(1)
-    usual = class_means(cosines[:, None], labels)[:, 0]
-    return usual, max(float((cosines - usual[labels]).std()), TINY)
+    evidence = REMOTENESS_WEIGHT * remoteness + (1 - REMOTENESS_WEIGHT) * gap - POINT_COST
+    by_chance = GROUP_COST * (sizes < 3) + np.log(len(pile) / 80)  # a larger pile offers more groups
+    groups = tree.best_groups(sizes * evidence - costs - by_chance)
+    if np.mean(groups != UNLABELLED) > PLAINLY_NEW:
+        groups = tree.best_groups(sizes * (remoteness + gap) / 2 - costs)
+    classes[groups != UNLABELLED] = num_known + renumber(groups[groups != UNLABELLED])
+    return classes

@@ -1,61 +1,70 @@
-"""Linear maps that make distances between features mean a difference of class."""
+"""The space in which a small cosine means a difference of class."""
+
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
-from scipy.sparse import csc_array
-from sklearn.utils.extmath import randomized_svd
 
-SHRINKAGE = 0.3
-TINY = 1e-6
+from mmncd.discovery.arrays import TINY, UNLABELLED, class_means, nearest_neighbours, unit
 
-
-def unit(points: np.ndarray) -> np.ndarray:
-    return points / np.maximum(np.linalg.norm(points, axis=-1, keepdims=True), TINY)
+# What is muted is the covariance within classes, plus these shares of three others.
+SHRINKAGE = 0.2  # the mean variance, on every axis: a few labels cannot show all that varies
+TOTAL_WEIGHT = 0.03  # the covariance of all images, so that the largest difference does not drown the others
+NEIGHBOUR_WEIGHT = 0.25  # how images differ from their three nearest neighbours, which stands in for missing labels
+ENOUGH_LABELS = 20  # beyond each class's first. The neighbours fade out on the way there
 
 
-def sample(count: int, limit: int) -> np.ndarray:
-    """At most `limit` of `count` rows, in order, and the same ones every time."""
-    return np.sort(np.random.default_rng(0).permutation(count)[:limit])
+@dataclass(frozen=True)
+class Space:
+    """Centred features x become the points [x·matrix, lift], at unit length.
 
-
-def renumber(labels: np.ndarray) -> np.ndarray:
-    """The same groups as 0, 1, 2, ... without gaps."""
-    return np.unique(labels, return_inverse=True)[1]
-
-
-def class_sums(points: np.ndarray, labels: np.ndarray, count: int = 0) -> np.ndarray:
-    """[class, width], with at least `count` classes."""
-    shape = max(count, labels.max(initial=-1) + 1), len(labels)
-    return csc_array((np.ones(len(labels), points.dtype), labels, np.arange(len(labels) + 1)), shape) @ points
-
-
-def class_means(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    return class_sums(points, labels) / np.maximum(np.bincount(labels), 1).astype(points.dtype)[:, None]
-
-
-def principal_axes(points: np.ndarray, count: int) -> np.ndarray:
-    """[width, at most `count`]: the directions in which `points` vary most, in that order."""
-    count = min(count, *points.shape)
-    return randomized_svd(points - points.mean(0), count, n_iter=3, flip_sign=False, random_state=0)[2].T
-
-
-def leading(points: np.ndarray, count: int) -> np.ndarray:
-    """`points` along their first principal axes, where classes differ and most noise does not."""
-    return (points - points.mean(0)) @ principal_axes(points, count)
-
-
-def whitening(points: np.ndarray, labels: np.ndarray, shrinkage: float = SHRINKAGE) -> np.ndarray:
-    """A matrix that mutes what varies within a class, such as pose and light: a root of (S + shrinkage·m·I)^-1.
-
-    S is the within-class covariance and m its mean eigenvalue.
+    A cosine is blind to a class at the centre, where the only class or a dominant one lies, and to what differs only
+    in its distance from there, as much does in few dimensions. The constant coordinate `lift` mends both.
     """
-    residuals = points - class_means(points, labels)[labels]
-    covariance = (residuals.T @ residuals).astype(float) / len(points)
-    identity = np.eye(len(covariance))
-    floor = shrinkage * covariance.diagonal().mean() + TINY * (1 + points.var())  # a class may be all copies
-    return solve_triangular(cholesky(covariance + floor * identity), identity).astype(points.dtype)
+
+    matrix: np.ndarray
+    lift: float
+    floor: float  # the variance that every axis is given
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        return unit(self.lifted(features))
+
+    def lifted(self, features: np.ndarray) -> np.ndarray:
+        return np.pad(features @ self.matrix, ((0, 0), (0, 1)), constant_values=self.lift)
+
+    def held_out(self, features: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """The points that the space was fitted on, each as if it had been left out. They are for dot products.
+
+        The space mutes exactly how each labelled point differs from its class, which flatters it beside any other. By
+        Sherman and Morrison, taking c·r·rᵀ out of a whitened covariance turns x into x + c·r·(r·x) / (1 − c·|r|²).
+        """
+        points, labelled = self.lifted(features), labels != UNLABELLED
+        sizes, residuals = np.bincount(labels[labelled]), _residuals(points[labelled], labels[labelled])
+        weights = (sizes / np.maximum(sizes - 1, 1) / max(sizes.sum(), 1))[labels[labelled]]
+        remainders = np.maximum(1 - weights * np.square(residuals).sum(1), TINY)
+        restored = points.copy()
+        restored[labelled] += residuals * (weights * (residuals * points[labelled]).sum(1) / remainders)[:, None]
+        return restored / np.sqrt((restored * points).sum(1, keepdims=True))
 
 
-def project(features: np.ndarray, centre: np.ndarray, matrix: np.ndarray, chunk: int = 4096) -> np.ndarray:
-    """(features − centre)·matrix, in chunks, since a centred copy of a large pile would double the memory."""
-    return np.concatenate([(features[at : at + chunk] - centre) @ matrix for at in range(0, len(features), chunk)])
+def fit_space(features: np.ndarray, labels: np.ndarray) -> Space:
+    """Mute what varies within classes, such as pose and light. Any or all of the centred `features` may be labelled."""
+    labelled, identity, total = labels != UNLABELLED, np.eye(features.shape[1]), _covariance(features)
+    floor = SHRINKAGE * total.diagonal().mean() or 1.0
+    covariance = _covariance(_residuals(features[labelled], labels[labelled])) + TOTAL_WEIGHT * total + floor * identity
+    lacking = 1 - (labelled.sum() - len(np.unique(labels[labelled]))) / ENOUGH_LABELS
+    if lacking > 0 and len(features) > 1:
+        differences = features - features[nearest_neighbours(features, 3)].mean(1)
+        covariance += lacking * NEIGHBOUR_WEIGHT * _covariance(differences)
+    matrix = np.linalg.inv(np.linalg.cholesky(covariance)).T
+    # The fewer the classes and the axes, the more the lift is needed. It is a share of the mean squared length.
+    share = 0.5 / max(labels.max() + 1, 1) + 8 / len(total)
+    lift = np.sqrt(share * np.sum(matrix * (total @ matrix)))
+    return Space(matrix.astype(features.dtype), float(lift) or 1.0, float(floor))
+
+
+def _residuals(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return points - class_means(points, labels)[labels]
+
+
+def _covariance(centred: np.ndarray) -> np.ndarray:
+    return (centred.T @ centred).astype(float) / max(len(centred), 1)

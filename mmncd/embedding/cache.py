@@ -4,14 +4,16 @@ import hashlib
 import os
 import sqlite3
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from platformdirs import user_cache_path
 
 from mmncd.errors import UserError
+from mmncd.files.images import ImageLike, UnreadableImage, read_image
 
 SCHEMA = "CREATE TABLE IF NOT EXISTS images (key BLOB PRIMARY KEY, features BLOB, thumbnail BLOB)"
 
@@ -20,15 +22,18 @@ def cache_folder() -> Path:
     return Path(os.environ.get("MMNCD_CACHE") or user_cache_path("mmncd"))
 
 
-def content_key(path: Path) -> bytes | str:
-    """The hash of a file's bytes, or in words why they cannot be read."""
+def content_key(source: ImageLike) -> bytes:
+    """The hash of a file's bytes, or of the pixels of an image in memory."""
+    if isinstance(source, Image.Image | np.ndarray):
+        image = read_image(source)
+        return hashlib.sha256(repr(image.size).encode() + image.tobytes()).digest()
     try:
-        if not stat.S_ISREG(path.stat().st_mode):  # opening a pipe would wait for ever
-            return "it is not a file"
-        with path.open("rb") as file:
+        if not stat.S_ISREG(Path(source).stat().st_mode):  # opening a pipe would wait for ever
+            raise OSError("it is not a file")
+        with Path(source).open("rb") as file:
             return hashlib.file_digest(file, "sha256").digest()
     except OSError as error:
-        return error.strerror or str(error)
+        raise UnreadableImage(os.fspath(source), error.strerror or str(error)) from error
 
 
 class FeatureCache:
@@ -49,6 +54,13 @@ class FeatureCache:
     def features(self, key: bytes) -> np.ndarray:
         (data,) = self.connection.execute("SELECT features FROM images WHERE key = ?", [key]).fetchone()
         return np.frombuffer(data, "<f4")
+
+    def matrix(self, keys: Sequence[bytes], width: int) -> np.ndarray:
+        """[key, width], filled in place, since stacking would hold every row twice."""
+        features = np.empty((len(keys), width), np.float32)
+        for row, key in enumerate(keys):
+            features[row] = self.features(key)
+        return features
 
     def thumbnail(self, key: bytes) -> bytes:
         return self.connection.execute("SELECT thumbnail FROM images WHERE key = ?", [key]).fetchone()[0]

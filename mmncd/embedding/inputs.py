@@ -1,41 +1,50 @@
-"""The images that `discover` is given."""
+"""The images that `discover`, `embed` and `predict` are given."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
 
 from mmncd.errors import UserError
 from mmncd.files.folders import scan_classes, scan_images
+from mmncd.files.images import ImageLike
 from mmncd.files.tables import read_labels
+
+DEFAULT_BACKBONE = "facebook/dinov2-small"
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """Known classes and a pile. It cannot be made from too few images to work with."""
+    """A pile, and any known classes. It cannot be made with an empty pile or an empty class."""
 
-    known: Path  # a folder of class folders, or a table
+    known: Path | None  # a folder of class folders, or a table
     classes: dict[str, list[Path]]
     pile: Path
     paths: list[str]  # within the pile
     skipped: tuple[tuple[str, str], ...] = ()  # paths and reasons
 
     @classmethod
-    def scan(cls, known: Path, pile: Path) -> "Inputs":
-        if known.is_file():
+    def scan(cls, known: Path | None, pile: Path) -> "Inputs":
+        if known is None:
+            classes = {}
+        elif known.is_file():
             classes = read_labels(known)
         else:
             classes = {name: [known / path for path in paths] for name, paths in scan_classes(known).items()}
         return cls(known, classes, pile, scan_images(pile))
 
     def __post_init__(self) -> None:
-        if len(self.classes) < 2:
-            found = f"only one class, {next(iter(self.classes))}" if self.classes else "no labelled image"
-            raise UserError(f"{self.known} has {found}. Give at least two, to show what tells classes apart.")
+        if self.known and not self.classes:
+            raise UserError(f"{self.known} has no labelled image. Leave it out, if no class is known.")
         damage = f" ({': '.join(self.skipped[-1])})" if self.skipped else ""
         for name, files in self.classes.items():
-            if len(files) < 2:
-                found = f"{'only one' if files else 'no'} {'readable ' * bool(damage)}image{damage}"
-                raise UserError(f"The known class {name} has {found}. Give it at least two, or remove it.")
+            if not files:
+                found = f"readable image{damage}" if damage else "image"
+                raise UserError(f"The known class {name} has no {found}. Give it one, or remove it.")
         if not self.paths:
             raise UserError(f"No image in {self.pile} can be read{damage}. Check the files.")
 
@@ -55,3 +64,19 @@ class Inputs:
             paths=[path for path in self.paths if self.pile / path not in unreadable],
             skipped=(*self.skipped, *skipped),
         )
+
+
+def list_images(inputs: Any) -> list[ImageLike]:
+    """One entry per image, with paths as strings. A 4-D array is a batch."""
+    single = isinstance(inputs, str) or not isinstance(inputs, Iterable) or getattr(inputs, "ndim", 4) != 4
+    images: list[ImageLike] = []
+    for item in [inputs] if single else inputs:
+        if isinstance(item, Image.Image | np.ndarray):
+            images.append(item)
+        elif not isinstance(item, str | os.PathLike):
+            raise UserError(f"A {type(item).__name__} is not an image. Give paths, PIL images or numpy arrays.")
+        elif Path(item).is_dir():
+            images += [Path(item, path).as_posix() for path in scan_images(Path(item))]
+        else:
+            images.append(os.fspath(item))
+    return images

@@ -4,6 +4,7 @@ import io
 import os
 import warnings
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
@@ -53,9 +54,32 @@ def read_image(source: ImageLike, min_side: int | None = None) -> Image.Image:
         raise UnreadableImage(name, " ".join(reason.split()).rstrip(".")) from error
 
 
-def read_square(source: ImageLike, canvas: int, oversampling: int = 1) -> np.ndarray:
-    """An image's central square, uint8 [3, canvas, canvas]. JPEG is decoded at `oversampling` times that, or more."""
-    return central_square(read_image(source, oversampling * canvas), canvas, canvas)
+@dataclass(frozen=True)
+class Framing:
+    """How an image becomes the square that a model takes. A model predicts with the framing that it was made with.
+
+    Args:
+        canvas: The square's side.
+        whole: Squash the whole frame into it. Otherwise it is the central square.
+        oversampling: A large JPEG is decoded at this many times the canvas, or more.
+    """
+
+    canvas: int
+    whole: bool = False
+    oversampling: int = 1
+
+    def __call__(self, source: ImageLike) -> np.ndarray:
+        """uint8 [3, canvas, canvas]."""
+        return self.square(self.read(source))
+
+    def read(self, source: ImageLike) -> Image.Image:
+        return read_image(source, self.oversampling * self.canvas)
+
+    def square(self, image: Image.Image) -> np.ndarray:
+        if not self.whole:
+            return central_square(image, self.canvas, self.canvas)
+        squashed = image.resize((self.canvas, self.canvas), Image.Resampling.BICUBIC, reducing_gap=3)
+        return np.asarray(squashed).transpose(2, 0, 1).copy()
 
 
 def central_square(image: Image.Image, resize: int, size: int) -> np.ndarray:

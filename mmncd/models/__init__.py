@@ -4,6 +4,7 @@ from mmncd.models.backbones import HubBackbone, LayerPooling, Projected, SmallCo
 from mmncd.models.base import NCDModel
 from mmncd.models.heads import CosineLayer, DualHead, LinearHeads
 from mmncd.models.losses import InterClassSKLD, IntraClassMSE, IntraClassSKLD, PlugInLoss
+from mmncd.models.prototypes import PrototypeClassifier
 
 __all__ = [
     "CosineLayer",
@@ -17,5 +18,6 @@ __all__ = [
     "NCDModel",
     "PlugInLoss",
     "Projected",
+    "PrototypeClassifier",
     "SmallConvNet",
 ]

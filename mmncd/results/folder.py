@@ -14,12 +14,12 @@ from mmncd.errors import UserError
 from mmncd.files.safe import locked, write_text
 from mmncd.files.tables import read_names
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 COLUMNS = ("path", "label", "is_new", "confidence")
 SKIPPED_COLUMNS = ("path", "reason")
 ASSIGNMENTS, SKIPPED, REPORT = "assignments.csv", "skipped.csv", "report.html"
-MODEL, SOURCES, SUMMARY = "model.pth", "sources.json", "summary.json"
-FILES = (ASSIGNMENTS, SKIPPED, REPORT, MODEL, SOURCES, SUMMARY)  # the summary comes last, and marks the end
+MODEL, INDEX, SOURCES, SUMMARY = "model.pth", "index.npz", "sources.json", "summary.json"
+FILES = (ASSIGNMENTS, SKIPPED, REPORT, MODEL, INDEX, SOURCES, SUMMARY)  # the summary comes last, and marks the end
 
 
 def class_labels(known: Collection[str], num_novel: int) -> list[str]:
@@ -32,10 +32,10 @@ def table_row(path: str, label: str, is_new: bool, confidence: float) -> list[st
     return [path, label, "true" if is_new else "false", f"{confidence:.4f}"]
 
 
-def check_output(out: Path, *inputs: Path) -> None:
+def check_output(out: Path, *inputs: Path | None) -> None:
     """Refuse an output folder that cannot be made, or that would change one of the input folders."""
     real = Path(os.path.realpath(out))
-    for folder in inputs:
+    for folder in filter(None, inputs):
         if real.is_relative_to(folder.resolve()):
             raise UserError(f"The output folder {out} is inside {folder}. Choose one outside the images.")
     nearest = next(path for path in (real, *real.parents) if os.path.lexists(path))
@@ -96,8 +96,9 @@ def read_summary(folder: Path) -> dict[str, Any]:
     return summary
 
 
-def write_sources(folder: Path, out: Path, pile: Path, known: Path, classes: dict[str, list[Path]]) -> None:
+def write_sources(folder: Path, out: Path, pile: Path, known: Path | None, classes: dict[str, list[Path]]) -> None:
     """Record where the images are, in full and as seen from `out`, so that either may be moved later."""
+    known = known or pile  # no file is looked for there
     is_table = known.is_file()
     known = known.parent if is_table else known
 

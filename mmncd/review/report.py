@@ -27,7 +27,7 @@ class Pile:
     paths: Sequence[str]
     labels: Sequence[str]
     confidence: np.ndarray  # [N]
-    features: np.ndarray  # [N, D], in the space where the classes were found
+    features: np.ndarray  # [N, D], in the space of the labels alone, which the answer did not shape
     thumbnail: Callable[[int], bytes]  # WebP
 
 

@@ -120,7 +120,7 @@ def test_a_wrong_result_is_refused(project):
     with pytest.raises(UserError, match=r"1 image.* gone.*2\.jpg"):
         export(project / "result", project / "out")
     summary = project / "result/summary.json"
-    summary.write_text(summary.read_text().replace('"format_version": 1', '"format_version": 2'))
+    summary.write_text(summary.read_text().replace('"format_version": ', '"format_version": 9'))
     with pytest.raises(UserError, match="newer mmncd"):
         export(project / "result", project / "out")
     assert not (project / "out").exists()

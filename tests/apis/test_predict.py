@@ -30,6 +30,12 @@ def test_a_result_of_format_1_still_predicts_and_exports():
     assert mmncd.export(RESULT, "sorted") == {"blue": 3, "green": 3, "new_00": 4, "new_01": 3, "red": 5}
 
 
+def test_a_model_of_format_1_still_sees_only_the_central_square():
+    frame = Image.new("RGB", (160, 16), NOVEL["yellow"])
+    frame.paste(NOVEL["cyan"], (60, 0, 100, 16))
+    assert mmncd.NCDInferencer(RESULT)(frame)[0]["pred_class"] == "new_01"
+
+
 def test_paths_arrays_and_pil_images_get_the_same_answer():
     inferencer = mmncd.NCDInferencer(RESULT, device="cpu")
     image = Image.new("RGB", (30, 20), NOVEL["cyan"])

@@ -11,18 +11,22 @@ TRUTH = np.repeat(np.arange(8), 50)
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_splits_hide_the_same_half_of_the_classes_in_every_setting(seed):
-    splits = {setting: benchmark.split(TRUTH, seed, setting) for setting in benchmark.SETTINGS}
-    (known,) = {frozenset(TRUTH[labelled]) for labelled, _ in splits.values()}
+def test_splits_hide_the_same_half_of_the_classes_in_every_pile(seed):
+    splits = {kind: benchmark.split(np.arange(len(TRUTH)), TRUTH, seed, kind) for kind in benchmark.PILES}
+    (known,) = {frozenset(split.labels) - {-1} for split in splits.values()}
     assert len(known) == 4
-    assert not any(set(labelled) & set(pile) for labelled, pile in splits.values())
-    assert not known & set(TRUTH[splits["all-new"][1]])
-    assert sorted(np.unique(TRUTH[splits["uneven"][1]], return_counts=True)[1]) == [4, 9, 19, 40]
-    assert np.isin(TRUTH[splits["mixed"][1]], list(known)).mean() == pytest.approx(1 / 3)
+    for split in splits.values():
+        assert len(set(split.features)) == len(split.features)
+        assert np.array_equal(TRUTH[split.features], split.truth)
+    novel = {kind: split.novel[split.labels == -1] for kind, split in splits.items()}
+    assert (novel["given"].mean(), novel["default"].mean()) == (1, pytest.approx(2 / 3))
+    assert (novel["nothing"].sum(), novel["rare"].sum(), len(novel["rare"])) == (0, 5, 69)
+    assert sorted(np.unique(splits["tail"].truth[splits["tail"].novel], return_counts=True)[1]) == [4, 8, 15, 30]
 
 
 def test_a_novel_image_given_a_known_class_is_wrong():
-    assert benchmark.accuracy(np.array([1, 1, -1, -1]), np.array([5, 5, 7, 7])) == 50
+    split = benchmark.Split(None, labels=np.array([0, -1, -1, -1, -1]), truth=np.array([0, 5, 5, 7, 7]))
+    assert split.accuracy(np.array([0, 1, 1, 0, 0])) == 50
 
 
 def test_it_prints_a_table_for_a_folder_of_classes(tmp_path, monkeypatch, capsys):
@@ -32,6 +36,6 @@ def test_it_prints_a_table_for_a_folder_of_classes(tmp_path, monkeypatch, capsys
     benchmark.main(["colours", "--seeds", "0", "--backbone", write_dinov2("weights")])
     header, _, *lines = capsys.readouterr().out.splitlines()
     figures = {(cells[1], cells[2]): float(cells[3]) for line in lines if (cells := f" {line} ".split(" | "))}
-    assert header == "| Setting | Measure | colours |"
-    assert {setting for setting, _ in figures} == set(benchmark.SETTINGS)
-    assert figures["all-new", "`prototypes`"] == figures["all-new", "whitened k-means"] == 100
+    assert header == "| Pile | Measure | colours | All |"
+    assert {kind for kind, _ in figures} == set(benchmark.PILES)
+    assert figures["given", "novel ACC"] == figures["given", "baseline: whitened k-means"] == 100

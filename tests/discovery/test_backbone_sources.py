@@ -66,9 +66,10 @@ def test_an_mmpretrain_model_from_a_folder_or_by_name(server, monkeypatch):
     )
     ModelHub.register_model_index(Path("index.yml").resolve())
     monkeypatch.setenv("TORCH_HOME", str(Path.cwd()))
-    expected = resnet((squares(20)[..., 2:18, 2:18] - 51.0) / 102)[-1].mean((2, 3))
+    expected = resnet((squares(16) - 51.0) / 102)[-1].mean((2, 3))
     for name in ("mine", "my_resnet"):
-        torch.testing.assert_close(Encoder(name)(squares(20)), expected)
+        torch.testing.assert_close(Encoder(name)(squares(16)), expected)
+        assert Encoder(name).framing.canvas == 16
 
 
 def test_a_timm_model_from_a_folder():
@@ -125,4 +126,4 @@ def test_weights_from_a_diverged_run_are_refused():
     encoder = Encoder(write_dinov2("tiny"))
     encoder.backbone.network.vit.cls_token.data.fill_(torch.nan)
     with pytest.raises(UserError, match="NaN"):
-        encoder(squares(16))
+        encoder(squares(14))

@@ -1,14 +1,17 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from piles import write_dinov2
 
-from mmncd.discovery.fit import fit
-from mmncd.files.saved import write_saved
+from mmncd import ClassDiscoverer
+from mmncd.discovery.confidence import TEMPERATURE
+from mmncd.embedding.encoder import Encoder
 from mmncd.models import LayerPooling
-from mmncd.models.backbones import build_backbone
-from mmncd.models.stored import describe_model, load_model
-from mmncd.registry import MODELS
+from mmncd.models.stored import load_model
+from mmncd.results.model import write_model
 
 VIT = dict(
     type="mmpretrain.VisionTransformer",
@@ -16,7 +19,6 @@ VIT = dict(
     img_size=16,
     patch_size=4,
 )
-PREPROCESSOR = dict(type="MultiView", canvas=16, size=16, mean=[0.5] * 3, std=[0.25] * 3)
 
 
 @torch.no_grad()
@@ -37,21 +39,18 @@ def test_layer_pooling_takes_a_vit_without_a_class_token():
 
 
 @torch.no_grad()
-@pytest.mark.parametrize("backbone_cfg", [dict(type="LayerPooling", vit=VIT), dict(type="SmallConvNet")])
-@pytest.mark.parametrize("num_new", [0, 2])
-def test_the_saved_model_answers_as_the_run_did(backbone_cfg, num_new, tmp_path):
+@pytest.mark.parametrize(("num_known", "num_new"), [(3, 0), (3, 2), (0, 5)])
+def test_the_saved_model_answers_as_the_estimator_does(num_known, num_new):
     torch.manual_seed(0)
-    images = (torch.randint(200, (5, 1, 3, 1, 1)) + torch.randint(56, (5, 12, 3, 16, 16))).flatten(0, 1).byte()
-    backbone = build_backbone(backbone_cfg)
-    backbone.eval()
-    features = backbone(MODELS.build(PREPROCESSOR)(dict(images=images))["inputs"].views[0][0])
-    features = (features if features.ndim == 2 else features.mean((2, 3))).numpy()
-    found = fit(features[:30], np.arange(30) // 12, features[30:], num_new=num_new, self_check=False)
-    assert found.num_new == num_new
+    images = (torch.randint(200, (5, 1, 3, 1, 1)) + torch.randint(56, (5, 4, 3, 14, 14))).flatten(0, 1).byte()
+    encoder = Encoder(write_dinov2("tiny"))
+    features, truth = encoder(images).numpy(), np.arange(20) // 4
+    fitted = np.arange(20) % 2 == 0  # fewer than there are features, so the others lie partly off the axes
+    found = ClassDiscoverer(num_new).fit(features[fitted], np.where(truth < num_known, truth, -1)[fitted])
 
-    model, cfg = found.to_model(backbone_cfg, PREPROCESSOR, backbone)
-    write_saved(tmp_path / "model.pth", describe_model(model, cfg, ["a", "b", "c"]))
-    (prediction,) = load_model(tmp_path / "model.pth")[0].test_step(dict(images=images[30:]))
-    confidence, classes = prediction.joint[prediction.head].softmax(-1).max(-1)
-    assert classes.tolist() == found.classes.tolist()
-    assert np.allclose(confidence, found.confidence, atol=1e-3)
+    write_model(Path("model.pth"), encoder, found.classifier_, list("abc"[:num_known]))
+    (prediction,) = load_model(Path("model.pth"))[0].test_step(dict(images=images))
+    cosines, classes = (TEMPERATURE * prediction.joint[prediction.head]).max(-1)
+    assert prediction.novel.shape == (1, 20, num_new)
+    assert classes.tolist() == found.predict(features).tolist()
+    assert np.allclose(1 - cosines, found.novelty(features), atol=1e-4)

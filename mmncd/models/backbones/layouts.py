@@ -51,11 +51,10 @@ _TIMM_NAMES = {
 
 @dataclass
 class Pretrained:
-    """A model with its weights. It was tested on the central `size` pixels of a shorter side of `canvas`."""
+    """A model with its weights. It was tested on images of `size` pixels."""
 
     embedder: dict[str, Any]  # the arguments of an `Embedder`
     weights: Weights  # under that module's names
-    canvas: int
     size: int
 
 
@@ -72,8 +71,7 @@ def from_timm(config: Mapping[str, Any], weights: Weights) -> Pretrained:
     elif is_fixed:
         embedder["side"] = size
     embedder["network"] = dict(arguments, type="TimmNetwork", architecture=architecture)
-    canvas = round(size / inputs.get("crop_pct", 1))
-    return Pretrained(embedder, _prefixed("network.timm_model.", model.state_dict()), canvas, size)
+    return Pretrained(embedder, _prefixed("network.timm_model.", model.state_dict()), size)
 
 
 def _load_by_timm(architecture: str, arguments: Mapping[str, Any], classifiers: Any, weights: Weights) -> Any:
@@ -99,7 +97,7 @@ def from_transformers(config: Mapping[str, Any], preprocessing: Mapping[str, Any
     normalisation = {key: preprocessing.get(f"image_{key}", usual) for key, usual in _IMAGENET.items()}
     size = config["image_size"] if config["model_type"] == "vit" else min(config["image_size"], 224)
     embedder = dict(normalisation, network=network, patch=config["patch_size"])
-    return Pretrained(embedder, _prefixed("network.", weights), round(size * 256 / 224), size)
+    return Pretrained(embedder, _prefixed("network.", weights), size)
 
 
 def in_mmpretrain_names(weights: Weights) -> Weights:
@@ -185,7 +183,7 @@ def from_mmpretrain(config: Config, weights: Weights) -> Pretrained:
         embedder["patch"] = network.get("patch_size", 16)
     elif kind and "img_size" in inspect.signature(kind).parameters:  # it is built for one size, as Swin is
         embedder["side"] = sides[-1]
-    return Pretrained(embedder, kept, sides[0], sides[-1])
+    return Pretrained(embedder, kept, sides[-1])
 
 
 def _takes_bgr(inputs: Mapping[str, Any], dataset: Mapping[str, Any]) -> bool:

@@ -92,7 +92,7 @@ class LayerPooling(nn.Module):
 
 @MODELS.register_module()
 class Projected(nn.Module):
-    """The features of `backbone`, less `centre` [width], times `matrix` [width, out]. Both are fitted, not trained."""
+    """(`backbone`'s features − `centre` [width])·`matrix` [width, out]. The models of `discover`'s format 1 name it."""
 
     centre: Tensor
     matrix: Tensor

@@ -1,0 +1,78 @@
+"""The part of the data that the search looks at: a bounded number of distinct things, on a bounded number of axes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mmncd.discovery.arrays import (
+    UNLABELLED,
+    class_means,
+    in_chunks,
+    principal_axes,
+    sample,
+    sample_by_class,
+    squared_distances,
+)
+from mmncd.discovery.bursts import find_bursts
+from mmncd.discovery.space import Space
+
+WIDTH = 384  # the principal axes that are kept
+LABELLED, PILE = 1500, 2500  # the rows that are sampled, or ten for each class if that is more
+FEWEST_THINGS = 8  # if the pile falls into fewer bursts, they are more likely its classes
+UNUSUAL = 600  # rows that may be added to the sample of a larger pile
+REFERENCES = 1000  # rows that stand for its bulk
+
+
+@dataclass(frozen=True)
+class Things:
+    """Each thing is one photo, or the mean of a burst. `rows` are the sampled rows, and `owners` their things."""
+
+    features: np.ndarray  # [thing, axis]: (x − centre)·axes, with a mean of 0
+    labels: np.ndarray  # [thing]
+    rows: np.ndarray
+    owners: np.ndarray
+    centre: np.ndarray
+    axes: np.ndarray
+
+    def place(self, features: np.ndarray, space: Space) -> np.ndarray:
+        """Any rows as points of a `space` that was fitted on the things."""
+        return in_chunks(lambda chunk: space((chunk - self.centre).astype(np.float32) @ self.axes), features)
+
+    def first_rows(self) -> np.ndarray:
+        """A row for each thing."""
+        return self.rows[np.unique(self.owners, return_index=True)[1]]
+
+
+def sample_things(features: np.ndarray, labels: np.ndarray, rows: np.ndarray, num_new: int, seed: int) -> Things:
+    """Draw from `rows` of the features, enough to hold `num_new` classes."""
+    known, pile = rows[labels[rows] != UNLABELLED], rows[labels[rows] == UNLABELLED]
+    known = known[sample_by_class(labels[known], max(LABELLED, 10 * labels.max()), seed)]
+    rows = np.concatenate([known, _sample_pile(features, pile, max(PILE, 10 * num_new), seed)])
+    labels, centre = labels[rows], features[rows].mean(0)
+    centred = (features[rows] - centre).astype(np.float32)
+    axes = principal_axes(centred, WIDTH)
+    reduced = centred @ axes
+
+    owners = find_bursts(reduced, labels)
+    if len(np.unique(owners[len(known) :])) < max(num_new, FEWEST_THINGS):
+        owners[len(known) :] = owners[: len(known)].max(initial=-1) + 1 + np.arange(len(rows) - len(known))
+    means, firsts = class_means(reduced, owners), np.unique(owners, return_index=True)[1]
+    return Things(means - means.mean(0), labels[firsts], rows, owners, centre + axes @ means.mean(0), axes)
+
+
+def _sample_pile(features: np.ndarray, rows: np.ndarray, limit: int, seed: int) -> np.ndarray:
+    """Rows at random, which would miss a rare class, and those that lie far from the bulk but near each other."""
+    drawn = sample(len(rows), limit, seed)
+    if len(rows) <= 2 * limit:
+        return rows[drawn]
+    bulk = features[rows[sample(len(rows), REFERENCES, seed)]]
+    to_bulk = in_chunks(lambda chunk: _to_fifth_nearest(features[chunk], bulk), rows)
+    far = np.argsort(to_bulk)[-UNUSUAL:]
+    # The mere outliers of a common class stay out. So many of them would pass for a class.
+    together = _to_fifth_nearest(features[rows[far]], features[rows[far]]) < 0.8 * to_bulk[far]
+    return rows[np.union1d(drawn, far[together])]
+
+
+def _to_fifth_nearest(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    centre = others.mean(0)
+    return np.partition(squared_distances(points - centre, others - centre), 5)[:, 5]

@@ -1,0 +1,115 @@
+"""`--method iic`: IIC on frozen features, from the heads, losses and labelling hook of the benchmarks."""
+
+from collections.abc import Sequence
+from math import ceil
+from tempfile import TemporaryDirectory
+from typing import Any, ClassVar
+from uuid import uuid4
+
+import numpy as np
+import torch
+from mmengine.dataset import DefaultSampler
+from mmengine.model import BaseDataPreprocessor
+from torch import nn
+from torch.utils.data import DataLoader
+
+from mmncd.data.datasets import BatchedImages, keep_batch
+from mmncd.discovery.arrays import class_sums, leading, nearest_neighbours, renumber, sample, unit
+from mmncd.discovery.clustering import cheapest, kmeans
+from mmncd.discovery.estimator import ClassDiscoverer
+from mmncd.engine.runner import DeviceRunner
+from mmncd.methods import UNO
+from mmncd.registry import MODELS
+from mmncd.structures import UNLABELLED, Batch
+
+NEIGHBOURS = 5
+STEPS = 100
+BATCH_SIZE = 256
+NUM_HEADS = 10
+
+MODELS.register_module("FeaturesAsGiven", module=nn.Identity)
+
+
+@MODELS.register_module()
+class NeighbourViews(BaseDataPreprocessor):
+    """Frozen features cannot be augmented, so the second view of a point is one of its neighbours.
+
+    The "images" that arrive are [batch, 1 + neighbour, width].
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.input_shapes = {"width": (width,)}
+
+    def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Batch]:
+        points, labels, ids = self.cast_data([data["images"], data["labels"], data["ids"]])
+        drawn = torch.randint(1, points.shape[1], (len(points),), device=points.device)
+        views = torch.stack([points[:, 0], points[torch.arange(len(points)), drawn]])
+        return {"inputs": Batch([views], labels, ids)}
+
+
+class IICDiscoverer(ClassDiscoverer):
+    """Trains linear heads on the points, each from another k-means start, and takes the best one's clusters."""
+
+    losses: ClassVar[dict[str, Any]] = dict(inter=dict(type="InterClassSKLD"), intra=dict(type="IntraClassSKLD"))
+
+    def _cluster(
+        self,
+        known: np.ndarray,
+        labels: np.ndarray,
+        seed: int,
+        novel: np.ndarray,
+        count: int,
+        starts: Sequence[np.ndarray],
+    ) -> np.ndarray:
+        if count in (1, len(novel)):  # there is nothing to choose
+            return np.arange(len(novel)) % count
+        model = UNO(
+            backbone=dict(type="FeaturesAsGiven"),
+            data_preprocessor=dict(type="NeighbourViews", width=novel.shape[1]),
+            num_known=int(labels.max()) + 1,
+            num_novel=count,
+            head=dict(type="DualHead", num_heads=NUM_HEADS, overcluster=0, projector=None),
+            losses=self.losses,
+        )
+        reduced = unit(leading(novel, 2 * count))
+        fresh = [kmeans(reduced, count, 1, seed + head) for head in range(NUM_HEADS - len(starts))]
+        prototypes = np.stack([class_sums(novel, cut, count) for cut in (*starts, *fresh)])
+        model.head.known.weight.data.copy_(torch.from_numpy(unit(class_sums(known, labels))))
+        model.head.novel.prototypes.weight.data.copy_(torch.from_numpy(unit(prototypes)))
+        rows = sample(len(known), max(len(novel), BATCH_SIZE), seed)  # more would crowd the pile out of the batches
+        dataset = BatchedImages(
+            np.concatenate([_with_neighbours(known[rows]), _with_neighbours(novel)]),
+            labels=np.concatenate([labels[rows], np.full(len(novel), UNLABELLED)]),
+        )
+        _train(model, dataset, seed)
+        with torch.no_grad():
+            prediction = model.cpu().eval().predict(torch.from_numpy(novel)[None])
+        assert prediction.novel is not None
+        return cheapest(novel, map(renumber, prediction.novel.argmax(-1).numpy()))
+
+
+def _with_neighbours(points: np.ndarray) -> np.ndarray:
+    """[point, 1 + NEIGHBOURS, width]. Too few neighbours are repeated."""
+    nearest = np.c_[np.arange(len(points)), nearest_neighbours(points, NEIGHBOURS)]
+    return points[nearest[:, np.arange(1 + NEIGHBOURS) % nearest.shape[1]]]
+
+
+def _train(model: UNO, dataset: BatchedImages, seed: int) -> None:
+    batch_size = min(len(dataset), max(BATCH_SIZE, 8 * model.num_novel))
+    sampler = DefaultSampler(dataset, seed=seed)
+    loader = DataLoader(dataset, batch_size, sampler=sampler, collate_fn=keep_batch, drop_last=True)
+    with TemporaryDirectory(ignore_cleanup_errors=True) as work_dir:
+        DeviceRunner(
+            model,
+            work_dir,
+            train_dataloader=loader,
+            train_cfg=dict(type="FastTrainLoop", max_epochs=ceil(STEPS / len(loader)), compile=False, graph=False),
+            optim_wrapper=dict(optimizer=dict(type="SGD", lr=0.2, momentum=0.9)),
+            custom_hooks=[dict(type="SinkhornHook")],
+            default_hooks=dict(runtime_info=None, timer=None, logger=None, checkpoint=None),
+            default_scope="mmncd",
+            randomness=dict(seed=seed),
+            log_level="ERROR",
+            experiment_name=uuid4().hex,  # Runners of one name would share a logger
+        ).train()

@@ -1,0 +1,58 @@
+"""Warnings about a result, judged without ground truth. Each names what to do."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mmncd.discovery.arrays import UNLABELLED
+from mmncd.discovery.estimator import ClassDiscoverer
+
+LEAST_SELF_CHECK = 0.6
+LEAST_CONFIDENCE = 0.6  # the mean over the images in new classes
+
+
+def warnings_about(
+    found: ClassDiscoverer, features: np.ndarray, labels: np.ndarray, self_check: float | None
+) -> Iterator[str]:
+    """`found` was fitted on `features` and `labels`."""
+    is_new = found.labels_ > labels.max()
+    sizes = np.unique(found.labels_[is_new], return_counts=True)[1]
+    yield from _about_sizes(sizes, found.num_new)
+
+    # The self-check is about finding classes, and says nothing against a pile in which there is none to find.
+    if is_new.any() and self_check is not None and self_check < LEAST_SELF_CHECK:
+        yield (
+            f"The self-check rediscovered only {self_check:.0%} of the hidden known images, so expect mixed or split "
+            f"classes. {_remedies(found)}"
+        )
+    elif is_new.any() and (confidence := found.confidence_[is_new].mean()) < LEAST_CONFIDENCE:
+        yield f"The new classes are unstable: their mean confidence is only {confidence:.2f}. {_remedies(found)}"
+
+    if found.all_new and (labels != UNLABELLED).any():
+        strays = np.sum(found.predict(features)[is_new] <= labels.max())
+        if strays > 0.02 * is_new.sum():
+            yield (
+                f"{strays} of the pile's images look more like a known class than a new one, and `predict` will name "
+                "them so. Leave out --all-new if the pile may hold known classes."
+            )
+
+
+def _about_sizes(sizes: np.ndarray, num_new: int | None) -> Iterator[str]:
+    largest_share = max(0.8, 10 / (9 + len(sizes)))  # what sizes ten to one can explain, or four fifths
+    if num_new is not None and len(sizes) < num_new:
+        yield (
+            f"The result has collapsed: only {len(sizes)} of the {num_new} new classes asked for hold any image. "
+            "Lower --num-new, or leave it out."
+        )
+    elif num_new and sizes.max() > largest_share * sizes.sum():
+        yield (
+            f"The result may have collapsed: one new class holds {sizes.max() / sizes.sum():.0%} of the new images. "
+            "If it mixes several kinds, raise --num-new or try another --backbone."
+        )
+
+
+def _remedies(found: ClassDiscoverer) -> str:
+    steps = ["label a few photos of each kind that you see and add them to KNOWN"]
+    if found.num_new is None:
+        steps.append("give --num-new if you know it")
+    return f"Check them by eye, then {', '.join(steps)}, or try another --backbone."
