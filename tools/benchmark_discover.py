@@ -9,7 +9,7 @@ import argparse
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.cluster import HDBSCAN, KMeans
@@ -26,7 +26,8 @@ from mmncd.files.folders import scan_classes
 from mmncd.ops.matching import matched_hits
 from mmncd.results.advice import warnings_about
 
-PILES = ("default", "told", "given", "even", "tail", "nothing", "rare", "suggest")
+PILES = ("default", "told", "given", "even", "tail", "nothing", "rare", "no-labels", "three", "corrected", "suggest")
+ABLATIONS = {"iic-inter": ["inter"], "iic-intra": ["intra"], "iic-neither": []}  # the sKLD terms that stay
 Figures = Iterator[tuple[str, float]]
 
 
@@ -68,7 +69,9 @@ def split(features: np.ndarray, truth: np.ndarray, seed: int, kind: str) -> Spli
     elif kind in ("nothing", "rare"):
         moved = np.concatenate([some(label, np.sum(truth == label) // 3) for label in known])
         pile = np.concatenate([moved, some(hidden[0], 5 if kind == "rare" else 0)])
-    elif kind in ("default", "told", "suggest"):
+    elif kind == "no-labels":
+        labelled = labelled[:0]
+    elif kind not in ("given", "even"):
         labelled, spare = random.permutation(labelled), np.ones(len(labelled), bool)
         for label in known:  # each keeps two labels or more
             spare[np.flatnonzero(truth[labelled] == label)[-2:]] = False
@@ -95,11 +98,31 @@ def baselines(data: Split, told: bool) -> Figures:
     yield f"baseline: {name}", data.accuracy(classes)
 
 
+def discoverer(method: str) -> Any:
+    if method not in ABLATIONS:
+        return discoverer_for(method)
+    iic: Any = discoverer_for("iic")
+    return type(method, (iic,), dict(losses={name: iic.losses[name] for name in ABLATIONS[method]}))
+
+
 def measure(data: Split, kind: str, method: str) -> Figures:
     told, all_new, pile = kind in ("told", "given"), kind in ("given", "even", "tail"), data.labels == UNLABELLED
-    found = discoverer_for(method)(data.num_new if told else None, all_new).fit(data.features, data.labels)
+    found = discoverer(method)(data.num_new if told else None, all_new).fit(data.features, data.labels)
     if kind == "suggest":
         yield from answer_questions(found, data)
+    elif kind == "three":
+        members, labels = np.flatnonzero(data.truth == data.truth[data.novel][0]), data.labels.copy()
+        labels[members[:3]] = label = data.truth[members[0]]
+        yield (
+            "the rest of the class named",
+            100 * np.mean(found.fit_predict(data.features, labels)[members[3:]] == label),
+        )
+    elif kind == "corrected":
+        before, labels = data.hits(found.labels_), data.labels.copy()
+        labels[np.flatnonzero(~before)[:10]] = data.truth[~before][:10]
+        after = data._replace(labels=labels).hits(found.fit_predict(data.features, labels))
+        yield "pile images right, before", 100 * before[pile].mean()
+        yield "pile images right, after", 100 * after[pile].mean()
     elif kind == "nothing":
         yield "splits with a false class", 100 * (found.num_new_ > 0)
     elif kind == "rare":
@@ -107,7 +130,7 @@ def measure(data: Split, kind: str, method: str) -> Figures:
         yield "splits that find it", 100 * any(group.sum() >= 3 and group.mean() >= 0.5 for group in groups)
     else:
         yield "novel ACC", data.accuracy(found.labels_)
-        if not all_new:
+        if kind in ("default", "told"):
             yield "known images named", 100 * data.hits(found.labels_)[pile & ~data.novel].mean()
         if not told:
             yield "count, as a share of the truth", 100 * found.num_new_ / data.num_new
@@ -179,7 +202,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER", help="holds one folder per class")
     parser.add_argument("--piles", nargs="+", choices=PILES, default=PILES)
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS[:1])
+    parser.add_argument("--methods", nargs="+", choices=[*METHODS, *ABLATIONS], default=METHODS[:1])
     parser.add_argument("--seeds", nargs="+", type=int, default=range(5), help="default: 0 to 4")
     parser.add_argument("--backbone")
     parser.add_argument("--size", type=int, metavar="PX")

@@ -75,6 +75,7 @@ class ClassDiscoverer(ClusterMixin, BaseEstimator):
         confidence = confidence_of(features, classes, things, found, self.space_, seed)
         self.confidence_ = np.where(pile, confidence[originals], 1.0)
 
+        # New classes are numbered from the largest down, and one that no row has chosen is dropped.
         sizes = np.bincount(classes[distinct])[len(known) :]
         order = np.r_[: len(known), len(known) + np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]]
         self.classifier_, self.num_new_ = classifier.select(order), len(order) - len(known)

@@ -61,10 +61,8 @@ class Search:
         names = name_clusters(self.held_out[pool], self.labels[pool], count.clusters, self.num_known)
         classes[pool & self.pile] = names[count.clusters][self.pile[pool]]
         named = int(np.sum(names < self.num_known))
-        return classes if self.all_new else self._settle(classes), (
-            max(count.low - named, 0),
-            max(count.high - named, 0),
-        )
+        likely = max(count.low - named, 0), max(count.high - named, 0)
+        return classes if self.all_new else self._settle(classes), likely
 
     def _without_false(self, classes: np.ndarray) -> np.ndarray:
         """A new class that draws labelled things even half as readily as the pile's is only a part of known classes."""

@@ -13,7 +13,7 @@ TRUTH = np.repeat(np.arange(8), 50)
 @pytest.mark.parametrize("seed", range(3))
 def test_splits_hide_the_same_half_of_the_classes_in_every_pile(seed):
     splits = {kind: benchmark.split(np.arange(len(TRUTH)), TRUTH, seed, kind) for kind in benchmark.PILES}
-    (known,) = {frozenset(split.labels) - {-1} for split in splits.values()}
+    (known,) = {frozenset(split.labels) - {-1} for split in splits.values()} - {frozenset()}
     assert len(known) == 4
     for split in splits.values():
         assert len(set(split.features)) == len(split.features)
