@@ -7,8 +7,9 @@ import numpy as np
 from mmncd.discovery.arrays import UNLABELLED
 from mmncd.discovery.estimator import ClassDiscoverer
 
-LEAST_SELF_CHECK = 0.6
-LEAST_CONFIDENCE = 0.6  # the mean over the images in new classes
+# Of the measured runs under ACC 60, nine in ten fell below one of these, and of those over 80, one in ten.
+LEAST_SELF_CHECK = 0.55
+LEAST_CONFIDENCE = 0.73  # the mean over the images in new classes
 
 
 def warnings_about(
