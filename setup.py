@@ -26,6 +26,7 @@ setup(
         "numpy",
         "scipy",
         "scikit-learn>=1.6",
+        "flask>=3",
         "filelock>=3.12",
         "huggingface_hub>=1",
         "jinja2",
@@ -37,11 +38,15 @@ setup(
         "tqdm",
     ],
     extras_require={
+        "deploy": ["onnx", "onnxscript"],
         "timm": ["timm"],
         "dev": [
             "build",
             "hypothesis",
             "mypy",
+            "onnx",
+            "onnxruntime",
+            "onnxscript",
             "playwright",
             "pytest",
             "pytest-xdist",

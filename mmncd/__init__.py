@@ -10,10 +10,12 @@ _HOMES = {
     "UserError": "mmncd.errors",
     "benchmark": "mmncd.apis.benchmark",
     "config_path": "mmncd.locations",
+    "deploy": "mmncd.apis.deploy",
     "discover": "mmncd.apis.discover",
     "embed": "mmncd.apis.embed",
     "export": "mmncd.apis.export",
     "predict": "mmncd.apis.inferencer",
+    "refit": "mmncd.apis.refit",
     "test": "mmncd.apis.training",
     "train": "mmncd.apis.training",
 }

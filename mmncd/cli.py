@@ -25,7 +25,8 @@ def main(argv: Sequence[str] | None = None) -> None:
 def run(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="mmncd", description="Find the new classes among unlabelled images.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for add_command in (_add_discover, _add_export, _add_predict, _add_train, _add_test, _add_benchmark):
+    for_photos = (_add_discover, _add_review, _add_refit, _add_export, _add_predict, _add_deploy)
+    for add_command in (*for_photos, _add_train, _add_test, _add_benchmark):
         add_command(commands)
     args = parser.parse_args(argv)
     with plain_messages(args.debug):
@@ -56,31 +57,76 @@ def _add_discover(commands: Commands) -> None:
         help="a DINOv2, timm or MMPreTrain model, or a folder of weights; default: facebook/dinov2-small",
     )
     parser.add_argument("--size", type=int, metavar="PX", help="smaller is faster; default: the backbone's own, 224")
-    parser.add_argument("--overwrite", action="store_true", help="replace a finished result in DIR")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace a finished result in DIR, keeping its answers"
+    )
+    _add_device(parser)
+
+
+def _add_review(commands: Commands) -> None:
+    def action(args: argparse.Namespace) -> None:
+        from mmncd.apis.review import review
+
+        review(args.result, port=args.port, browser=not args.no_browser, device=args.device)
+
+    parser = _command(commands, "review", "correct a result in the browser, and let it learn", action)
+    parser.add_argument("result", metavar="DIR", help="the folder that discover wrote")
+    parser.add_argument("--port", type=int, default=0, metavar="N", help="default: any free one")
+    parser.add_argument("--no-browser", action="store_true", help="only print the address")
+    _add_device(parser)
+
+
+def _add_refit(commands: Commands) -> None:
+    def action(args: argparse.Namespace) -> None:
+        mmncd.refit(args.result, corrections=args.corrections, names=args.names, add=args.add, device=args.device)
+
+    parser = _command(commands, "refit", "fit a result again with corrections, names or a later pile", action)
+    parser.add_argument("result", metavar="DIR", help="the folder that discover wrote; it is changed in place")
+    parser.add_argument("--corrections", metavar="FILE", help="a CSV of path and label; the label junk discards")
+    _add_names(parser)
+    parser.add_argument("--add", metavar="PILE", help="a later tree of unlabelled images")
     _add_device(parser)
 
 
 def _add_export(commands: Commands) -> None:
     def action(args: argparse.Namespace) -> None:
-        mmncd.export(args.result, args.out, names=args.names)
+        mmncd.export(
+            args.result, args.out, names=args.names, link=args.link, pile_only=args.pile_only, format=args.format
+        )
 
-    parser = _command(commands, "export", "copy a result's images into class folders", action)
+    parser = _command(commands, "export", "write a result's images into class folders, or as one table", action)
     parser.add_argument("result", metavar="DIR", help="the folder that discover wrote")
-    parser.add_argument("--out", required=True, metavar="FOLDERS", help="a new or empty folder")
-    parser.add_argument("--names", metavar="FILE", help="a CSV of label and name, as the report saves it")
+    parser.add_argument("--out", required=True, metavar="FOLDERS", help="a new or empty folder, or a new FILE.csv")
+    _add_names(parser)
+    parser.add_argument("--link", action="store_true", help="make symbolic links in place of copies")
+    parser.add_argument("--pile-only", action="store_true", help="leave out the known images")
+    parser.add_argument("--format", default="folders", metavar="NAME", help="folders or csv; default: %(default)s")
 
 
 def _add_predict(commands: Commands) -> None:
     def action(args: argparse.Namespace) -> None:
-        mmncd.predict(args.model, args.images, args.out, names=args.names, overwrite=args.overwrite, device=args.device)
+        names = ("names", "reject", "overwrite", "device")
+        mmncd.predict(args.model, args.images, args.out, **{name: getattr(args, name) for name in names})
 
     parser = _command(commands, "predict", "classify new images with a saved model", action)
     parser.add_argument("model", metavar="MODEL", help="the folder that discover wrote, or a final.pth")
     parser.add_argument("images", nargs="+", metavar="IMAGES", help="image files and folders")
     parser.add_argument("--out", required=True, metavar="FILE.csv", help="for path, label, is_new and confidence")
-    parser.add_argument("--names", metavar="FILE", help="a CSV of label and name, as the report saves it")
+    _add_names(parser)
+    parser.add_argument("--reject", action="store_true", help="answer unknown for an image that fits no class")
     parser.add_argument("--overwrite", action="store_true", help="replace earlier predictions in FILE.csv")
     _add_device(parser)
+
+
+def _add_deploy(commands: Commands) -> None:
+    def action(args: argparse.Namespace) -> None:
+        mmncd.deploy(args.model, args.out, names=args.names, overwrite=args.overwrite)
+
+    parser = _command(commands, "deploy", "write a saved model as ONNX, to run without PyTorch", action)
+    parser.add_argument("model", metavar="MODEL", help="the folder that discover wrote, or a final.pth")
+    parser.add_argument("--out", required=True, metavar="FILE.onnx", help="for the model, its names and its threshold")
+    _add_names(parser)
+    parser.add_argument("--overwrite", action="store_true", help="replace FILE.onnx")
 
 
 def _add_train(commands: Commands) -> None:
@@ -159,6 +205,10 @@ def _add_run_arguments(parser: argparse.ArgumentParser, overwrite: str) -> None:
     _add_device(parser)
     parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], help="default: detected")
     parser.add_argument("--local-rank", "--local_rank", help=argparse.SUPPRESS)  # older launchers pass it
+
+
+def _add_names(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--names", metavar="FILE", help="a CSV of label and name, as the report saves it")
 
 
 def _add_device(parser: argparse.ArgumentParser) -> None:

@@ -1,7 +1,9 @@
 """The error that users can mend themselves."""
 
+import os
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class UserError(Exception):
@@ -10,6 +12,12 @@ class UserError(Exception):
 
 class UnusableValue(UserError, ValueError):
     """A mistake in a call of the estimator, which scikit-learn expects to be a ValueError."""
+
+
+def as_path(value: object, what: str) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise UserError(f"{what} must be a path, not a {type(value).__name__}.")
+    return Path(value)
 
 
 def did_you_mean(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str:

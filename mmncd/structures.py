@@ -40,3 +40,8 @@ class Prediction(NamedTuple):
     novel: Tensor | None  # [head, batch, cluster]
     joint: Tensor | None  # [head, batch, known class + cluster], if the method can tell known from novel
     head: int = 0  # the head to trust
+
+    def best(self) -> Tensor | None:
+        """[batch, class]: the trusted head's logits, over as many of the classes as the method tells apart."""
+        by_head = self.novel if self.joint is None else self.joint
+        return self.known if by_head is None else by_head[self.head]

@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
@@ -22,3 +23,14 @@ def pytest_runtest_setup(item):
 def in_a_folder_of_its_own(tmp_path_factory, monkeypatch):
     """Default work directories and shared stages go under the current folder."""
     monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if chromium is None:
+        (pytest.fail if os.environ.get("MMNCD_REQUIRE_BROWSER") else pytest.skip)("Chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)

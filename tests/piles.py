@@ -9,6 +9,9 @@ import torch
 from PIL import Image
 from safetensors.torch import save_file
 
+import mmncd
+from mmncd.files.tables import read_table
+
 KNOWN = {"001": (220, 30, 30), "NA": (30, 220, 30), "=<b>é, 猫": (30, 30, 220), "grey": (128, 128, 128)}
 NOVEL = {"yellow": (220, 220, 30), "cyan": (30, 220, 220), "pink": (220, 30, 220)}
 VIT_NAMES = {
@@ -70,6 +73,17 @@ def write_dinov2(folder, seed=0, kind="dinov2"):
     Path(folder, "config.json").write_text(json.dumps(config | dict(image_size=14, patch_size=7)))
     save_file(weights, Path(folder, "model.safetensors"))
     return str(folder)
+
+
+def discover_tiny(monkeypatch, **options):
+    """Inputs, a backbone and a result in out/, with a feature cache of their own."""
+    monkeypatch.setenv("MMNCD_CACHE", str(Path("cache").resolve()))
+    write_inputs(".")
+    return mmncd.discover("known", "pile", "out", backbone=write_dinov2("tiny"), **options)
+
+
+def labels_in(table="out/assignments.csv"):
+    return dict(read_table(Path(table), ["path", "label"]).values())
 
 
 def rows(path):

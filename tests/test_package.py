@@ -82,7 +82,7 @@ def test_the_bounds_leave_out_what_does_not_work():
 
 def test_help_does_not_import_torch():
     result = run([sys.executable, "-X", "importtime", "-m", "mmncd", "--help"])
-    assert all(name in result.stdout for name in ("train", "test", "benchmark", "discover", "export", "predict"))
+    assert all(name in result.stdout for name in ("train", "test", "discover", "review", "refit", "predict", "deploy"))
     assert "argparse" in result.stderr
     assert "torch" not in result.stderr
 

@@ -8,8 +8,9 @@ Each seed hides half of a folder's classes. The figures are means over the seeds
 import argparse
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.cluster import HDBSCAN, KMeans
@@ -18,15 +19,32 @@ from sklearn.metrics import roc_auc_score
 from tqdm import tqdm
 
 import mmncd
-from mmncd.apis.findings import discoverer_for
 from mmncd.discovery.arrays import UNLABELLED, class_means, leading, renumber, unit
 from mmncd.discovery.checks import self_check
+from mmncd.discovery.fitting import Fit, Job, Method, fit
 from mmncd.discovery.options import METHODS
+from mmncd.discovery.rejecting import novelty_threshold
+from mmncd.discovery.relearning import refit, uncontested
+from mmncd.engine.iic_on_features import by_iic
 from mmncd.files.folders import scan_classes
 from mmncd.ops.matching import matched_hits
 from mmncd.results.advice import warnings_about
+from mmncd.results.request import method_named
 
-PILES = ("default", "told", "given", "even", "tail", "nothing", "rare", "no-labels", "three", "corrected", "suggest")
+PILES = (
+    "default",
+    "told",
+    "given",
+    "even",
+    "tail",
+    "nothing",
+    "rare",
+    "no-labels",
+    "three",
+    "corrected",
+    "suggest",
+    "reject",
+)
 ABLATIONS = {"iic-inter": ["inter"], "iic-intra": ["intra"], "iic-neither": []}  # the sKLD terms that stay
 Figures = Iterator[tuple[str, float]]
 
@@ -98,67 +116,80 @@ def baselines(data: Split, told: bool) -> Figures:
     yield f"baseline: {name}", data.accuracy(classes)
 
 
-def discoverer(method: str) -> Any:
-    if method not in ABLATIONS:
-        return discoverer_for(method)
-    iic: Any = discoverer_for("iic")
-    return type(method, (iic,), dict(losses={name: iic.losses[name] for name in ABLATIONS[method]}))
+def method_for(name: str) -> Method:
+    return partial(by_iic, terms=ABLATIONS[name]) if name in ABLATIONS else method_named(name)
 
 
 def measure(data: Split, kind: str, method: str) -> Figures:
-    told, all_new, pile = kind in ("told", "given"), kind in ("given", "even", "tail"), data.labels == UNLABELLED
-    found = discoverer(method)(data.num_new if told else None, all_new).fit(data.features, data.labels)
-    if kind == "suggest":
-        yield from answer_questions(found, data)
-    elif kind == "three":
-        members, labels = np.flatnonzero(data.truth == data.truth[data.novel][0]), data.labels.copy()
-        labels[members[:3]] = label = data.truth[members[0]]
-        yield (
-            "the rest of the class named",
-            100 * np.mean(found.fit_predict(data.features, labels)[members[3:]] == label),
-        )
-    elif kind == "corrected":
-        before, labels = data.hits(found.labels_), data.labels.copy()
-        labels[np.flatnonzero(~before)[:10]] = data.truth[~before][:10]
-        after = data._replace(labels=labels).hits(found.fit_predict(data.features, labels))
-        yield "pile images right, before", 100 * before[pile].mean()
-        yield "pile images right, after", 100 * after[pile].mean()
+    told, pile = kind in ("told", "given"), data.labels == UNLABELLED
+    closed = tuple(np.unique(data.labels[~pile])) if kind in ("given", "even", "tail") else ()
+    job = Job(data.num_new if told else None, closed, method_for(method))
+    if kind in ("suggest", "three", "reject"):
+        yield from {"suggest": answer_questions, "three": label_three, "reject": reject_unseen}[kind](data)
+        return
+    found = fit(data.features, data.labels, job)
+    if kind == "corrected":
+        yield from correct_ten(found, data)
     elif kind == "nothing":
-        yield "splits with a false class", 100 * (found.num_new_ > 0)
+        yield "splits with a false class", 100 * (found.num_new > 0)
     elif kind == "rare":
-        groups = [data.novel[found.labels_ == label] for label in np.setdiff1d(found.classes_, data.labels)]
+        groups = [data.novel[found.labels == label] for label in np.setdiff1d(found.classes, data.labels)]
         yield "splits that find it", 100 * any(group.sum() >= 3 and group.mean() >= 0.5 for group in groups)
     else:
-        yield "novel ACC", data.accuracy(found.labels_)
+        yield "novel ACC", data.accuracy(found.labels)
         if kind in ("default", "told"):
-            yield "known images named", 100 * data.hits(found.labels_)[pile & ~data.novel].mean()
+            yield "known images named", 100 * data.hits(found.labels)[pile & ~data.novel].mean()
         if not told:
-            yield "count, as a share of the truth", 100 * found.num_new_ / data.num_new
-            yield "splits with a count within 20%", 100 * (5 * abs(found.num_new_ - data.num_new) <= data.num_new)
+            yield "count, as a share of the truth", 100 * found.num_new / data.num_new
+            yield "splits with a count within 20%", 100 * (5 * abs(found.num_new - data.num_new) <= data.num_new)
         if kind == "default":
             yield from trust(found, data)
 
 
-def trust(found: "mmncd.ClassDiscoverer", data: Split) -> Figures:
+def trust(found: Fit, data: Split) -> Figures:
     """Whether the confidence, the self-check and the warnings tell good answers from bad ones."""
-    pile, accuracy = data.labels == UNLABELLED, data.accuracy(found.labels_)
-    hits, confidence = data.hits(found.labels_)[pile], found.confidence_[pile]
+    pile, accuracy = data.labels == UNLABELLED, data.accuracy(found.labels)
+    hits, confidence = data.hits(found.labels)[pile], found.confidence[pile]
     if 0 < hits.mean() < 1:
         yield "confidence: AUROC of right against wrong", 100 * roc_auc_score(hits, confidence)
         yield "confidence: median on wrong images", 100 * np.median(confidence[~hits])
-    score = self_check(found)
-    if score is not None:
+    if (score := self_check(found)) is not None:
         yield "self-check", 100 * score
-    warns = 100 * any(warnings_about(found, data.features, data.labels, score))
+    warns = 100 * any(warnings_about(found, data.features, score))
     if accuracy < 60:
         yield "splits under ACC 60 that warn", warns
     if accuracy > 80:
         yield "splits over ACC 80 that warn", warns
 
 
-def answer_questions(found: "mmncd.ClassDiscoverer", data: Split) -> Figures:
+def label_three(data: Split) -> Figures:
+    members, labels = np.flatnonzero(data.truth == data.truth[data.novel][0]), data.labels.copy()
+    labels[members[:3]] = label = data.truth[members[0]]
+    classes = mmncd.ClassDiscoverer().fit_predict(data.features, labels)
+    yield "the rest of the class named", 100 * np.mean(classes[members[3:]] == label)
+
+
+def correct_ten(found: Fit, data: Split) -> Figures:
+    """Correct ten wrong images: as labels for a fresh fit, and as `refit` takes them, moved among the classes found."""
+    before, pile, labels = data.hits(found.labels), data.labels == UNLABELLED, data.labels.copy()
+    wrong = np.flatnonzero(~before)[:10]
+    labels[wrong] = data.truth[wrong]
+    afresh = data._replace(labels=labels).hits(fit(data.features, labels, Job()).labels)
+    numbers = found.classes.max() + 1 + np.arange(data.truth.max() + 1)  # by true class; a missed one is made
+    numbers[data.truth[before]] = found.labels[before]
+    labels[wrong] = numbers[data.truth[wrong]]
+    held = np.setdiff1d(
+        [*labels[wrong], *uncontested(data.features[pile], labels[pile], found.labels[pile])], data.labels
+    )
+    refitted = refit(data.features, labels, found.labels, held, Job())
+    for title, hits in (("before", before), ("by a fresh fit", afresh), ("by `refit`", data.hits(refitted.labels))):
+        yield f"pile images right, {title}", 100 * hits[pile].mean()
+
+
+def answer_questions(data: Split) -> Figures:
     """Answer 15% of the pile in three rounds. A class that got no answer is still matched to a new one."""
     pile, labels = np.flatnonzero(data.labels == UNLABELLED), data.labels.copy()
+    found = mmncd.ClassDiscoverer().fit(data.features, labels)
     for _ in range(3):
         asked = found.suggest(round(0.05 * len(pile)))
         labels[asked] = data.truth[asked]
@@ -169,6 +200,19 @@ def answer_questions(found: "mmncd.ClassDiscoverer", data: Split) -> Figures:
     rest[pile] = np.arange(len(pile)) < rest.sum()  # as many answers, at random
     regression = LogisticRegression(C=100, max_iter=1000).fit(data.features[~rest], data.truth[~rest])
     yield "baseline: random answers, logistic regression", 100 * regression.score(data.features[rest], data.truth[rest])
+
+
+def reject_unseen(data: Split) -> Figures:
+    """Fit on the known classes and on half of the hidden ones, less every fourth image. The rest comes next week."""
+    unseen = np.isin(data.truth, np.unique(data.truth[data.novel])[::2])
+    seen = ~unseen & (np.arange(len(unseen)) % 4 > 0)
+    found = fit(data.features[seen], data.labels[seen], Job())
+    rows = found.draft.things.first_rows()
+    rejected = found.classifier.novelty(data.features) > novelty_threshold(
+        data.features[seen][rows], found.labels[rows]
+    )
+    yield "images of unseen classes caught", 100 * rejected[unseen].mean()
+    yield "fresh images of seen classes kept", 100 - 100 * rejected[~seen & ~unseen].mean()
 
 
 def tabulate(

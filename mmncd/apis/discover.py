@@ -7,8 +7,11 @@ from typing import Any
 
 from mmncd.discovery.options import METHODS
 from mmncd.embedding.inputs import DEFAULT_BACKBONE, Inputs
-from mmncd.results.folder import REPORT, check_output, read_summary, write_result
+from mmncd.errors import as_path
+from mmncd.files.safe import locked
+from mmncd.results.folder import ASSIGNMENTS, REPORT, check_free, check_output, is_finished, read_summary
 from mmncd.results.request import Request
+from mmncd.results.result import Result
 
 logger = logging.getLogger(__name__)
 
@@ -36,29 +39,37 @@ def discover(
         method: One of `mmncd.discovery.options.METHODS`; by default the first.
         backbone: A model's name or a folder of weights; by default facebook/dinov2-small.
         size: The side in pixels that each whole image is squashed to; by default the backbone's own.
-        overwrite: Replace a finished result in `out`. Other files there are left alone.
+        overwrite: Replace a finished result in `out`. Its answers and names are kept, and other files are left alone.
         device: "cpu", "cuda", "cuda:N" or "mps"; by default the GPU, if there is one.
 
     Returns:
         What summary.json holds.
     """
-    out = Path(out)
-    inputs = Inputs.scan(None if known is None else Path(known), Path(pile))
+    out, known = as_path(out, "The output"), None if known is None else as_path(known, "KNOWN")
+    inputs = Inputs.scan(known, as_path(pile, "PILE"), _root_of_assignments(known))
     request = Request(num_new, bool(all_new), method or METHODS[0], str(backbone or DEFAULT_BACKBONE), size)
     request.check(inputs)
-    check_output(out, inputs.pile, inputs.known)
-    with write_result(out, overwrite) as folder:
+    check_output(out, inputs.pile, known)
+    with locked(out):
+        check_free(out, overwrite)
         # PyTorch takes seconds to import, so it comes after the checks that do without it.
-        from mmncd.apis.findings import write_findings
         from mmncd.devices import choose_device, using_device
+        from mmncd.results.workspace import Workspace, reviewed_state
+        from mmncd.review.publishing import publish
 
         with using_device(choose_device(device)):
-            write_findings(folder, out, inputs, request)
+            publish(*Workspace.discover(inputs, request, reviewed_state(out)), out)
     summary = read_summary(out)
     for message in summary["warnings"]:
         warnings.warn(message, stacklevel=2)
     logger.info(_in_words(summary, out))
     return summary
+
+
+def _root_of_assignments(known: Path | None) -> Path | None:
+    """The paths in a result's own table start from its pile."""
+    is_ours = known is not None and known.name == ASSIGNMENTS and is_finished(known.parent)
+    return Result.load(known.parent).inputs.pile if known and is_ours else None
 
 
 def _in_words(summary: dict[str, Any], out: Path) -> str:
@@ -68,9 +79,9 @@ def _in_words(summary: dict[str, Any], out: Path) -> str:
     check = summary["self_check"]
     lines = {
         "New classes": f"{summary['num_new']} ({origin} {low} to {high})",
-        "Images": f"{in_new} in new classes, {summary['num_images'] - in_new} in known ones, "
+        "Images": f"{in_new} in new classes, {sum(summary['known_sizes'].values())} in known ones, "
         f"{summary['num_skipped']} skipped",
         "Self-check": "needs more known classes" if check is None else f"{check:.0%} right on hidden known classes",
-        "Next": f"open {out / REPORT} to check and name the classes",
+        "Next": f"open {out / REPORT}, or correct the classes with: mmncd review {out}",
     }
     return "\n".join(f"{title:<13}{text}" for title, text in lines.items())

@@ -1,126 +1,105 @@
-"""Sort a result's images into class folders."""
+"""Get a result's images out: into class folders, or as one table."""
 
 import logging
-import os
-import re
-import shutil
 import warnings
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import count
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from tqdm import tqdm
 
-from mmncd.errors import UserError
-from mmncd.files.folders import is_junk
-from mmncd.files.safe import locked
-from mmncd.files.tables import read_table
-from mmncd.results.folder import ASSIGNMENTS, SOURCES, SUMMARY, check_output, read_names_for, read_sources, read_summary
-
-FORBIDDEN = re.compile(r'[/\\\0-\x1f<>:"|?*]|[. ]$' if os.name == "nt" else r"[/\\\0]")
-MAX_NAME_BYTES = 230  # file systems allow 255, and a suffix and a number may follow
+from mmncd.embedding.cache import content_key
+from mmncd.errors import UserError, as_path
+from mmncd.files.class_folders import write_class_folders
+from mmncd.files.images import UnreadableImage
+from mmncd.files.tables import write_table
+from mmncd.results.corrections import with_names
+from mmncd.results.folder import COLUMNS, SOURCES, SUMMARY, check_output, table_row
+from mmncd.results.result import Result
+from mmncd.results.state import JUNK
 
 logger = logging.getLogger(__name__)
 
 
-def export(result: str | Path, out: str | Path, *, names: str | Path | None = None) -> dict[str, int]:
-    """Copy the known images and the pile into one folder per class, ready to be the next run's known classes.
+class Item(NamedTuple):
+    file: Path
+    label: str
+    is_new: bool
+    confidence: float
+
+
+def export(
+    result: str | Path,
+    out: str | Path,
+    *,
+    names: str | Path | None = None,
+    link: bool = False,
+    pile_only: bool = False,
+    format: str = "folders",
+) -> dict[str, int]:
+    """Write the known images and the pile by class, without the junk, ready to be the next run's known classes.
 
     Args:
-        result: The folder that `discover` wrote.
-        out: A new or empty folder. Nothing is ever replaced, since people correct these folders by hand.
+        result: The folder that `discover` wrote. Answers from the page and edits to assignments.csv are followed.
+        out: A new or empty folder, or for "csv" a new file. Nothing is ever replaced.
         names: A CSV file of `label` and `name`. Classes with the same name are merged.
+        link: Make symbolic links in place of copies.
+        pile_only: Leave out the known images.
+        format: "folders" for one folder per class and a manifest.csv, or "csv" for one table of full paths.
 
     Returns:
-        The number of images in each folder.
+        The number of images in each class.
     """
-    result, out = Path(result), Path(out)
-    read_summary(result)
-    sources = read_sources(result)
-    rows = [row for row in read_table(result / ASSIGNMENTS, ["path", "label"]).values() if all(row)]
-    known_rows = [[path, label] for label, paths in sources["known_images"].items() for path in paths]
-    pile = _find_root(result, sources["pile"], rows)
-    known = _find_root(result, sources["known"], known_rows)
-    check_output(out, pile, *([] if sources["known_is_table"] else [known]))
-    renamed = read_names_for(result / SUMMARY, Path(names), {label for _, label in known_rows + rows}) if names else {}
+    folder, out = as_path(result, "The result"), as_path(out, "The output")
+    if format not in ("folders", "csv"):
+        raise UserError(f"There is no format {format}. Choose folders or csv.")
+    if format == "csv" and (link or out.suffix.lower() != ".csv" or out.exists()):
+        raise UserError("--format csv makes no links, and needs an --out that ends in .csv and does not exist yet.")
+    loaded = Result.load(folder)
+    inputs = loaded.inputs
+    if names is not None:
+        state = with_names(loaded.state, as_path(names, "names"), loaded.summary.get("run"), folder / SUMMARY)
+        loaded = replace(loaded, state=state)
+    if format == "folders":
+        check_output(out, inputs.pile, None if inputs.known_is_table else inputs.known_root)
 
-    images = [(known / path, label) for path, label in known_rows]
-    labelled = {file.resolve() for file, _ in images}  # an image that is in both keeps its given label
-    images += [(pile / path, label) for path, label in rows if (pile / path).resolve() not in labelled]
-    classes: dict[str, list[Path]] = {}
-    for file, label in images:
-        classes.setdefault(renamed.get(label, label), []).append(file)
-
-    sizes = {}
-    with _write_folder(out) as staging, tqdm(desc="Copying", total=len(images), unit="image") as progress:
-        # Names that need no change go first, so that they are never the ones to get a number.
-        for name in sorted(classes, key=lambda name: (_safe_name(name) != name, name)):
-            folder = _free_path(staging, _safe_name(name), "", count(1))
-            folder.mkdir()
-            if folder.name != name:
-                warnings.warn(f"A folder cannot be called {name!r}, so it is {folder.name!r}.", stacklevel=2)
-            numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
-            for file in classes[name]:
-                copy = _free_path(folder, _safe_name(file.stem), file.suffix, numbers[file.name])
-                shutil.copyfile(file, copy)
-                progress.update()
-            sizes[folder.name] = len(classes[name])
-    logger.info("Copied %d images into %d class folders in %s.", len(images), len(sizes), out)
+    items, skipped = _items(loaded, pile_only)
+    if skipped and set(inputs.pile_files()).isdisjoint(item.file for item in items):
+        raise UserError(
+            f"The pile's images are gone or have changed, such as {skipped[-1][0]}. Run `mmncd discover` again, "
+            f"or, if their folder has moved, correct its path in {folder / SOURCES}."
+        )
+    if format == "csv":
+        write_table(out, COLUMNS, (table_row(str(item.file.resolve()), *item[1:]) for item in items))
+        sizes = dict(Counter(item.label for item in items))
+        listing = out.with_name(f"{out.stem}.skipped.csv")
+        if skipped:
+            write_table(listing, ["path", "reason"], skipped)
+    else:
+        sizes, listing = write_class_folders(out, [item[:2] for item in items], skipped, link), out / "skipped.csv"
+    if skipped:
+        message = f"{len(skipped)} image(s) are gone or have changed, such as {skipped[0][0]}. {listing} lists them."
+        warnings.warn(message, stacklevel=2)
+    logger.info("Wrote %d images in %d classes to %s.", len(items), len(sizes), out)
     return sizes
 
 
-def _find_root(result: Path, places: list[str], rows: list[list[str]]) -> Path:
-    """Find the first of `places` that holds all the images."""
-    missing = []
-    for place in places:
-        root = (result / place).resolve()
-        missing.append([root / path for path, _ in rows if not (root / path).is_file()])
-        if not missing[-1]:
-            return root
-    fewest = min(reversed(missing), key=len)
-    raise UserError(
-        f"{len(fewest)} image(s) are gone, such as {fewest[0]}. Run `mmncd discover` again, "
-        f"or, if their folder has moved, correct its path in {result / SOURCES}."
-    )
-
-
-def _safe_name(name: str) -> str:
-    """Make one path component, which the scanner will not pass over as hidden or as junk."""
-    name = FORBIDDEN.sub("_", name)
-    while len(os.fsencode(name)) > MAX_NAME_BYTES:
-        name = name[:-1]
-    return f"_{name}" if is_junk(name) else name
-
-
-def _free_path(folder: Path, stem: str, suffix: str, numbers: Iterator[int]) -> Path:
-    """Ask the file system, since it alone knows whether `Cat` and `cat` are the same name."""
-    paths = (folder / (f"{stem}{suffix}" if n == 1 else f"{stem} ({n}){suffix}") for n in numbers)
-    return next(path for path in paths if not path.exists())
-
-
-@contextmanager
-def _write_folder(out: Path) -> Iterator[Path]:
-    """Give a hidden folder to fill, which becomes `out` once it is complete."""
-    out = out.resolve()
-    # An existing folder may be a mount point or the current folder, so it is filled, not replaced.
-    existed = out.exists()
-    work = (out if existed else out.parent) / f".{out.name}.partial"
-    if existed and any(not entry.name.startswith(".") for entry in out.iterdir()):
-        raise UserError(f"{out} is not empty, and export replaces nothing. Choose a new folder.")
-    staging = work / "classes"
-    with locked(work):
+def _items(result: Result, pile_only: bool) -> tuple[list[Item], list[tuple[str, str]]]:
+    """The images that are still as they were, and the others with the reason."""
+    state, items, skipped, known_content = result.state, [], [], set()
+    rows = [(row, file) for row, file in enumerate(result.inputs.files()) if not (pile_only and row < state.num_known)]
+    for row, file in tqdm([pair for pair in rows if state.ids[pair[0]] != JUNK], "Checking", unit="image"):
         try:
-            shutil.rmtree(staging, ignore_errors=True)  # left by a killed run
-            staging.mkdir()
-            yield staging
-            if existed:
-                for folder in list(staging.iterdir()):
-                    folder.rename(out / folder.name)
-            else:
-                staging.rename(out)
-        except OSError as error:
-            raise UserError(f"Cannot export to {out}: {error}. Make room or mend that, then run again.") from error
-        finally:
-            shutil.rmtree(work, ignore_errors=True)
+            key = content_key(file)
+        except UnreadableImage as error:
+            skipped.append((str(file), error.reason))
+            continue
+        if result.has_keys and key != state.keys[row]:
+            skipped.append((str(file), "it has changed since it was sorted"))
+        elif row < state.num_known or key not in known_content:  # a photo that is in both keeps its given label
+            item = state.classes[state.ids[row]]
+            items.append(Item(file, item.title, item.is_new, state.confidence[row]))
+        if row < state.num_known:
+            known_content.add(key)
+    return items, skipped

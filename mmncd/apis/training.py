@@ -42,6 +42,7 @@ from mmncd.errors import UserError
 from mmncd.evaluation.outputs import observe, require_dump_file, write_dump
 from mmncd.evaluation.recipes import departures
 from mmncd.evaluation.tables import results_table
+from mmncd.evaluation.threshold import store_threshold
 from mmncd.files.safe import require_unlocked, write_text
 from mmncd.files.saved import read_saved
 from mmncd.models.weights import is_url
@@ -92,7 +93,9 @@ def train(
             if not run_stage(stage) and (metrics := on_first(lambda: _read_metrics(folder / METRICS))):
                 logger.info("\n" + results_table(metrics, cfg.method, cfg.benchmark, departures=departures(cfg)))
                 return metrics
-            return _score(cfg, build_tester(cfg.to_dict(), task, folder / FINAL), departures(cfg), overwrite=True)
+            runner = build_tester(cfg.to_dict(), task, folder / FINAL)
+            on_first(lambda: store_threshold(runner, source_of(cfg.to_dict()), folder / FINAL))
+            return _score(cfg, runner, departures(cfg), overwrite=True)
 
 
 def test(

@@ -114,8 +114,8 @@ class MultiView(Normalising):
         if training:
             return {"inputs": Batch(self._views(data), self._to_device(data["labels"]), self._to_device(data["ids"]))}
         images = self._to_device(data["images"])
-        unknown = torch.full((len(images),), UNLABELLED, device=images.device)
-        return {"inputs": Batch([self._normalise(self._central(images / 255), len(images))], unknown, unknown)}
+        unknown = torch.full(images.shape[:1], UNLABELLED, device=images.device)  # `len` would fix an ONNX file's batch
+        return {"inputs": Batch([self._normalise(self._central(images / 255), images.shape[0])], unknown, unknown)}
 
     def augment(self, images: Tensor) -> list[Tensor]:
         """One [view, batch, channel, height, width] for each kind of batched view."""

@@ -4,7 +4,7 @@ from hashlib import blake2b
 
 import numpy as np
 
-from mmncd.discovery.arrays import UNLABELLED, class_means, renumber, squared_distances
+from mmncd.discovery.arrays import UNLABELLED, class_means, nearest_neighbours, renumber
 from mmncd.discovery.space import fit_space
 from mmncd.discovery.trees import Tree
 
@@ -12,47 +12,70 @@ from mmncd.discovery.trees import Tree
 # two photos of a class, and three times as far from any other photo. Distinct photos seldom reach 1.5 times.
 TIGHTNESS = 0.2
 ISOLATION = 2
+LONG_BURST = 10  # a larger group may be a tight class, so it must be tighter in proportion
+CLASS_SHARE = 0.75  # of the squared distance between any two photos: the guess for those of a class, without labels
 
 
-def without_copies(features: np.ndarray, labels: np.ndarray, all_new: bool) -> np.ndarray:
+def without_copies(features: np.ndarray, labels: np.ndarray, closed: tuple[int, ...]) -> np.ndarray:
     """For each row, the row that stands for it: the first that is equal to it, and has the same label or none.
 
-    An unlabelled copy of a labelled row is of that row's class, unless the pile is `all_new`.
+    An unlabelled copy of a labelled row is of that row's class, unless that class is `closed`.
     """
     contents = [blake2b(row.tobytes(), digest_size=16).digest() for row in features]
     firsts: dict[tuple[bytes, int], int] = {}
-    for number in [] if all_new else np.flatnonzero(labels != UNLABELLED):
+    for number in np.flatnonzero(~np.isin(labels, (UNLABELLED, *closed))):
         firsts.setdefault((contents[number], UNLABELLED), int(number))
     return np.array([firsts.setdefault(key, n) for n, key in enumerate(zip(contents, labels.tolist(), strict=True))])
 
 
-def find_bursts(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def find_bursts(features: np.ndarray, labels: np.ndarray, num_new: int) -> np.ndarray:
     """Each row's burst: the largest group of one label, or none, that is far tighter than a class and stands alone."""
-    points, usual = fit_space(features, labels).lifted(features), _usual_distance(features, labels)
+    pile, usual = labels == UNLABELLED, _class_spread(features, labels)
     bursts = np.empty(len(features), int)
-    for label in np.unique(labels):
+    for label in np.unique(labels[~pile]):
         rows = np.flatnonzero(labels == label)
-        # Whitening keeps the pile's classes from meeting by chance. But it distorts the very rows that it was fitted
-        # on, so labelled rows, and the tightness that is measured against them, do without it.
-        tree = Tree((points if label == UNLABELLED else features)[rows])
-        squares, sums = tree.totals(np.square(features[rows]).sum(1)), tree.totals(features[rows])
-        distances = 2 * (squares - np.square(sums).sum(1) / tree.sizes) / np.maximum(tree.sizes - 1, 1)
-        is_burst = (distances < TIGHTNESS * min(usual, distances[-1])) & (
-            tree.heights_above() > ISOLATION * tree.heights
-        )
-        nodes = tree.best_groups(np.where(is_burst | (tree.sizes == 1), tree.sizes**2, 0))
-        _, firsts, groups = np.unique(nodes, return_index=True, return_inverse=True)
-        bursts[rows] = rows[firsts][groups]
+        bursts[rows] = rows[_tight_groups(features[rows], Tree(features[rows]), usual or 0)]
+    if pile.any():
+        # Whitening keeps the pile's classes from meeting by chance. It would distort the rows that it was fitted on.
+        rows, tree = np.flatnonzero(pile), Tree(fit_space(features, labels).lifted(features[pile]))
+        groups = _tight_groups(features[pile], tree, usual or CLASS_SHARE * 2 * features[pile].var(0).sum())
+        if _are_classes(features[pile], renumber(groups), guessed=usual is None):
+            groups = _tight_groups(features[pile], tree, _class_spread(features[pile], renumber(groups)) or 0)
+        bursts[rows] = rows[groups] if len(np.unique(groups)) >= num_new else rows
     return renumber(bursts)
 
 
-def _usual_distance(points: np.ndarray, labels: np.ndarray) -> float:
-    """The squared distance between two photos of one class."""
-    known, pile, labels = points[labels != UNLABELLED], points[labels == UNLABELLED], labels[labels != UNLABELLED]
+def _tight_groups(features: np.ndarray, tree: Tree, usual: float) -> np.ndarray:
+    """The first row of each row's group. `usual` is the squared distance between two photos of one class."""
+    squares, sums = tree.totals(np.square(features).sum(1)), tree.totals(features)
+    spreads = 2 * (squares - np.square(sums).sum(1) / tree.sizes) / np.maximum(tree.sizes - 1, 1)
+    limits = TIGHTNESS * min(usual, spreads[-1]) * np.minimum(LONG_BURST / tree.sizes, 1)
+    is_burst = (spreads < limits) & (tree.heights_above() > ISOLATION * tree.heights)
+    nodes = tree.best_groups(np.where(is_burst | (tree.sizes == 1), tree.sizes**2, 0))
+    _, firsts, groups = np.unique(nodes, return_index=True, return_inverse=True)
+    return firsts[groups]
+
+
+def _class_spread(features: np.ndarray, labels: np.ndarray) -> float | None:
+    """The median squared distance between two rows of one label, if enough labels agree."""
+    features, labels = features[labels != UNLABELLED], labels[labels != UNLABELLED]
     sizes = np.bincount(labels)[labels]
-    if np.sum(sizes > 1) >= 8:
-        squares = np.square(known - class_means(known, labels)[labels]).sum(1) * sizes / np.maximum(sizes - 1, 1)
-        return 2 * float(np.median(squares[sizes > 1]))
-    # Too few labels agree. But a photo's tenth neighbour is out of its burst, and lies at 3/4 of that distance.
-    rank = min(10, len(pile) // 8)
-    return 4 / 3 * float(np.median(np.partition(squared_distances(pile, pile), rank)[:, rank])) if rank else 0
+    if np.sum(sizes > 1) < 8:
+        return None
+    squares = np.square(features - class_means(features, labels)[labels]).sum(1) * sizes / np.maximum(sizes - 1, 1)
+    return 2 * float(np.median(squares[sizes > 1]))
+
+
+def _are_classes(features: np.ndarray, groups: np.ndarray, guessed: bool) -> bool:
+    """Whether tight groups are the classes themselves. Bursts would be many, and would fall into classes in turn."""
+    sizes = np.bincount(groups)
+    if len(sizes) < 8:
+        return True
+    if not guessed or np.median(sizes[groups]) == 1:
+        return False
+    means = class_means(features, groups)
+    # The distance to the nearest group, as a share of that to any. It is high where groups have no kin.
+    share = np.median(np.square(means - means[nearest_neighbours(means, 1)[:, 0]]).sum(1)) / (2 * means.var(0).sum())
+    if np.median(sizes) > LONG_BURST:
+        return len(sizes) < 30 or share > 0.45
+    return share > 0.62

@@ -1,38 +1,42 @@
 """The self-check: the same job again, on labelled images whose classes are hidden for the purpose."""
 
+from dataclasses import replace
+
 import numpy as np
-from sklearn.base import clone
 
 from mmncd.discovery.arrays import UNLABELLED, renumber, sample_by_class
-from mmncd.discovery.estimator import ClassDiscoverer
+from mmncd.discovery.fitting import Fit, search
 from mmncd.ops.matching import matched_hits
 
 MAX_HIDDEN_CLASSES = 20
 MAX_THINGS = 1500
 
 
-def self_check(found: ClassDiscoverer) -> float | None:
+def self_check(found: Fit) -> float | None:
     """ACC when one half of the known classes is hidden and rediscovered, and then the other.
 
-    The count is given only if the user gave one, and known images are mixed in unless the pile is `all_new`.
+    The count is given only if the user gave one, and known images are mixed in unless the pile is all new.
     It takes three classes of two images or more.
     """
-    labelled = np.flatnonzero(found.things_.labels != UNLABELLED)
-    rows = labelled[sample_by_class(found.things_.labels[labelled], MAX_THINGS, seed=0)]
-    features, truth = found.things_.features[rows], found.things_.labels[rows]
-    random = np.random.default_rng(0)
+    things, job, random = found.draft.things, found.draft.job, np.random.default_rng(0)
+    labelled = np.flatnonzero(things.labels != UNLABELLED)
+    rows = labelled[sample_by_class(things.labels[labelled], MAX_THINGS, seed=0)]
+    features, truth = things.features[rows], things.labels[rows]
     order = random.permutation(np.flatnonzero(np.bincount(truth) >= 2))
     if len(order) < 3:
         return None
-    count, scores = min(max(len(order) // 2, 2), MAX_HIDDEN_CLASSES), []
-    rehearsal = clone(found).set_params(num_new=None if found.num_new is None else count)
+    count, first_new, scores = min(max(len(order) // 2, 2), MAX_HIDDEN_CLASSES), truth.max() + 1, []
+    job = replace(job, num_new=None if job.num_new is None else count, closed=job.closed and tuple(range(first_new)))
     for chosen in (order[:count], order[-count:]):
         hidden = np.isin(truth, chosen)
         labels = np.where(hidden, UNLABELLED, truth)
-        for label in () if found.all_new else np.setdiff1d(truth, chosen):
+        for label in () if job.closed else np.setdiff1d(truth, chosen):
             members = random.permutation(np.flatnonzero(truth == label))
             labels[members[: len(members) // 3]] = UNLABELLED
-        classes = rehearsal.fit(features, labels).labels_[hidden]
-        new = classes > labels.max()  # a hidden image that gets a known class is wrong
-        scores.append(matched_hits(renumber(classes[new]), renumber(truth[hidden][new])).sum() / len(new))
+        draft = search(features, labels, job, first_new)
+        is_hidden, classes = hidden[draft.things.rows], draft.found[draft.things.owners]
+        new = is_hidden & (classes >= first_new)  # a hidden image that gets a known class is wrong
+        scores.append(
+            matched_hits(renumber(classes[new]), renumber(truth[draft.things.rows][new])).sum() / is_hidden.sum()
+        )
     return float(np.mean(scores))

@@ -28,19 +28,25 @@ class Classifier:
         usual[sizes == 1] = usual[sizes > 1].mean() if (sizes > 1).any() else 1
         return cls(things.centre, things.axes, space, unit(sums), usual)
 
-    def classify(self, features: np.ndarray, first: int = 0) -> np.ndarray:
-        """The nearest class from `first` on."""
-        return in_chunks(lambda chunk: first + self.cosines(chunk)[:, first:].argmax(1), features)
+    def classify(self, features: np.ndarray, allowed: np.ndarray | bool = True) -> np.ndarray:
+        """The nearest of the `allowed` classes."""
+        return in_chunks(lambda chunk: np.where(allowed, self.cosines(chunk), -np.inf).argmax(1), features)
 
     def novelty(self, features: np.ndarray) -> np.ndarray:
-        return in_chunks(lambda chunk: 1 - self.cosines(chunk).max(1), features)
+        """1 less the cosine to the nearest class. A loose class is forgiven half of its looseness."""
+
+        def of(chunk: np.ndarray) -> np.ndarray:
+            cosines = self.cosines(chunk)
+            return (1 + self.usual_similarity[cosines.argmax(1)]) / 2 - cosines.max(1)
+
+        return in_chunks(of, features)
 
     def cosines(self, features: np.ndarray) -> np.ndarray:
-        """[image, class]. What lies off the axes was never seen, and takes an image further from every class."""
+        """[image, class]. What lies off the axes was never seen, and a third of it counts against every class."""
         centred = (features - self.centre).astype(np.float32)
         reduced = centred @ self.axes
         points = self.space.lifted(reduced)
-        unseen = np.maximum(np.square(centred).sum(1) - np.square(reduced).sum(1), 0) / self.space.floor
+        unseen = np.maximum(np.square(centred).sum(1) - np.square(reduced).sum(1), 0) / (3 * self.space.floor)
         return points @ self.prototypes.T / np.sqrt(np.square(points).sum(1) + unseen)[:, None]
 
     def select(self, classes: np.ndarray) -> "Classifier":

@@ -33,7 +33,7 @@ def recognise(
     group_sums, sizes = tree.totals(pile), tree.sizes
     remoteness = tree.means(usual[classes] - cosines.max(1)) / deviation
     # Odd photos of a known class are remote too, but some labelled photos are as like them as they are like each other.
-    squares, top = np.square(group_sums).sum(1), min(3, len(known))
+    squares, top = np.square(group_sums).sum(1), min(3, examples[examples > 0].min())
     cohesion = np.where(sizes > 1, cosine_to_the_rest(squares / sizes, squares), own.mean())
     gap = (cohesion - np.partition(unit(group_sums) @ held_out.T, -top)[:, -top:].mean(1)) / deviation
     # The more the pile outnumbers a class's examples, the more kinds of photo those have happened to miss.

@@ -17,8 +17,7 @@ from mmncd.discovery.bursts import find_bursts
 from mmncd.discovery.space import Space
 
 WIDTH = 384  # the principal axes that are kept
-LABELLED, PILE = 1500, 2500  # the rows that are sampled, or ten for each class if that is more
-FEWEST_THINGS = 8  # if the pile falls into fewer bursts, they are more likely its classes
+KNOWN_ROWS, PILE_ROWS = 1500, 2500  # the rows that are sampled, or ten for each class if that is more
 UNUSUAL = 600  # rows that may be added to the sample of a larger pile
 REFERENCES = 1000  # rows that stand for its bulk
 
@@ -46,18 +45,18 @@ class Things:
 def sample_things(features: np.ndarray, labels: np.ndarray, rows: np.ndarray, num_new: int, seed: int) -> Things:
     """Draw from `rows` of the features, enough to hold `num_new` classes."""
     known, pile = rows[labels[rows] != UNLABELLED], rows[labels[rows] == UNLABELLED]
-    known = known[sample_by_class(labels[known], max(LABELLED, 10 * labels.max()), seed)]
-    rows = np.concatenate([known, _sample_pile(features, pile, max(PILE, 10 * num_new), seed)])
-    labels, centre = labels[rows], features[rows].mean(0)
-    centred = (features[rows] - centre).astype(np.float32)
-    axes = principal_axes(centred, WIDTH)
-    reduced = centred @ axes
-
-    owners = find_bursts(reduced, labels)
-    if len(np.unique(owners[len(known) :])) < max(num_new, FEWEST_THINGS):
-        owners[len(known) :] = owners[: len(known)].max(initial=-1) + 1 + np.arange(len(rows) - len(known))
+    known = known[sample_by_class(labels[known], max(KNOWN_ROWS, 10 * labels.max()), seed)]
+    rows = np.concatenate([known, _sample_pile(features, pile, max(PILE_ROWS, 10 * num_new), seed)])
+    labels, (reduced, centre, axes) = labels[rows], reduce(features[rows])
+    owners = find_bursts(reduced, labels, num_new)
     means, firsts = class_means(reduced, owners), np.unique(owners, return_index=True)[1]
     return Things(means - means.mean(0), labels[firsts], rows, owners, centre + axes @ means.mean(0), axes)
+
+
+def reduce(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(features − centre)·axes, with that centre and those axes."""
+    centred = (features - (centre := features.mean(0))).astype(np.float32)
+    return centred @ (axes := principal_axes(centred, WIDTH)), centre, axes
 
 
 def _sample_pile(features: np.ndarray, rows: np.ndarray, limit: int, seed: int) -> np.ndarray:

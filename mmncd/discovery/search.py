@@ -5,7 +5,7 @@ from math import ceil
 
 import numpy as np
 
-from mmncd.discovery.arrays import UNLABELLED, class_sums, renumber, unit
+from mmncd.discovery.arrays import UNLABELLED, class_means, class_sums, renumber, unit
 from mmncd.discovery.clustering import cheapest, well_apart
 from mmncd.discovery.counting import estimate_count
 from mmncd.discovery.naming import name_clusters
@@ -17,22 +17,28 @@ Cluster = Callable[[np.ndarray, int, Sequence[np.ndarray]], np.ndarray]
 
 
 class Search:
-    """Known classes are 0 to `num_known` − 1, and new ones follow. A labelled thing never changes its class."""
+    """Known classes are 0 to `num_known` − 1, and new ones follow. A labelled thing never changes its class.
 
-    def __init__(self, features: np.ndarray, labels: np.ndarray, space: Space, all_new: bool, cluster: Cluster) -> None:
-        self.features, self.labels, self.all_new, self.cluster = features, labels, all_new, cluster
+    `closed` tells for each known class whether it takes nothing from the pile.
+    """
+
+    def __init__(
+        self, features: np.ndarray, labels: np.ndarray, space: Space, closed: np.ndarray, cluster: Cluster
+    ) -> None:
+        self.features, self.labels, self.closed, self.cluster = features, labels, closed, cluster
         self.points, self.held_out = space(features), space.held_out(features, labels)
-        self.pile, self.num_known = labels == UNLABELLED, int(labels.max()) + 1
-        # By class, and last for all new ones: whether its examples are enough to recognise it by.
+        self.pile, self.num_known, self.all_new = labels == UNLABELLED, len(closed), closed.all()
+        # By class, and last for all new ones: whether its examples are enough to go by, and whether they are used so.
         sizes = np.bincount(labels[~self.pile])
         self.well_labelled = np.append(sizes >= np.clip(0.6 * sizes.max(initial=0), 2, 8), False)
+        self.recognisable = self.well_labelled & np.append(~closed, False)
 
     def run(self, num_new: int | None) -> tuple[np.ndarray, tuple[int, int]]:
         """Each thing's class, and the likely range of the number of new classes."""
         if not self.pile.any():
             return self.labels, (0, 0)
         classes, likely = self._count(self._recognise())
-        if not self.all_new and self.well_labelled.any():
+        if self.recognisable.any():
             classes = self._without_false(classes)
         novel = classes >= self.num_known
         if num_new == 0:
@@ -41,12 +47,12 @@ class Search:
             tries = [self._cut(classes, chosen, num_new, keep=True) for chosen in self._novel_sets(novel, num_new)]
             classes = cheapest(self.points, tries)
         elif novel.any():
-            classes = self._cut(classes, novel, len(np.unique(classes[novel])), keep=False)
+            classes = self._merge(renumber(self._cut(classes, novel, len(np.unique(classes[novel])), keep=False)))
         return self._settle(classes, keep=bool(num_new), steps=4, refit=True), likely
 
     def _recognise(self) -> np.ndarray:
-        classes, examples = np.where(self.pile, self.num_known, self.labels), self.well_labelled[self.labels]
-        if self.all_new or not examples.any():
+        classes, examples = np.where(self.pile, self.num_known, self.labels), self.recognisable[self.labels]
+        if not examples.any():
             return classes
         known = self.points[examples], self.held_out[examples], self.labels[examples]
         classes[self.pile] = recognise(self.points[self.pile], *known, self.num_known)
@@ -54,7 +60,7 @@ class Search:
 
     def _count(self, classes: np.ndarray) -> tuple[np.ndarray, tuple[int, int]]:
         """Cluster what was not recognised. Classes with few examples join in, and name the clusters they fall in."""
-        pool = self.pile if self.all_new else ~self.well_labelled[np.minimum(classes, self.num_known)]
+        pool = ~(self.well_labelled | np.append(self.closed, False))[np.minimum(classes, self.num_known)]
         if not (pool & self.pile).any():
             return classes, (0, 0)
         count, classes = estimate_count(unit(self.held_out[pool])), classes.copy()
@@ -70,7 +76,7 @@ class Search:
         in_pile = np.bincount(nearest[self.pile], minlength=self.num_known).clip(1)
         labelled_per_thing = (np.bincount(self.labels[~self.pile]) / in_pile)[nearest]
         expected = np.bincount(classes, labelled_per_thing)
-        seen = np.bincount(drawn[self.well_labelled[self.labels]], minlength=len(expected))
+        seen = np.bincount(drawn[self.recognisable[self.labels]], minlength=len(expected))
         is_false = (classes >= self.num_known) & (seen >= np.maximum(expected / 2, 2))[classes]
         return renumber(np.where(is_false, nearest, classes))
 
@@ -96,21 +102,40 @@ class Search:
         classes[rows] = first + self.cluster(self.points[rows], min(count, len(rows)), starts)
         return classes if self.all_new else self._settle(classes, keep)
 
+    def _merge(self, classes: np.ndarray) -> np.ndarray:
+        """Join new classes that are as like each other as a known class is like itself. The count has no such scale."""
+        if not self.well_labelled.any():
+            return classes
+        space, known = fit_space(self.features, classes), self.well_labelled[self.labels]
+        points, held_out = space(self.features), space.held_out(self.features, classes)
+        own = _pull(points, held_out, classes)[known, classes[known]]
+        while classes.max() > self.num_known:
+            cosines = class_means(held_out, classes) @ unit(class_sums(points, classes)).T
+            likeness = np.triu(cosines + cosines.T, 1)[self.num_known :, self.num_known :] / 2
+            if likeness.max() <= max(own.mean() - own.std(), 0):
+                break
+            first, second = self.num_known + np.array(np.unravel_index(likeness.argmax(), likeness.shape))
+            classes = renumber(np.where(classes == second, first, classes))
+        return classes
+
     def _cosines_to_known(self) -> np.ndarray:
-        return self.points @ unit(class_sums(self.points[~self.pile], self.labels[~self.pile])).T
+        sums = class_sums(self.points[~self.pile], self.labels[~self.pile])
+        return np.where(self.closed, -np.inf, self.points @ unit(sums).T)
 
     def _settle(self, classes: np.ndarray, keep: bool = False, steps: int = 6, refit: bool = False) -> np.ndarray:
         """Move the pile's things to their nearest classes. Unless told to `keep` them, classes may die out.
 
         With `refit`, the classes found also teach the space what does not matter.
         """
-        points, held_out, first = self.points, self.held_out, self.num_known if self.all_new else 0
+        points, held_out = self.points, self.held_out
         for _ in range(steps):
             classes = renumber(classes)
             if refit:
                 space = fit_space(self.features, classes)
                 points, held_out = space(self.features), space.held_out(self.features, classes)
-            moved = np.where(self.pile, first + _pull(points, held_out, classes)[:, first:].argmax(1), classes)
+            pull = _pull(points, held_out, classes)
+            pull[:, np.flatnonzero(self.closed)] = -np.inf
+            moved = np.where(self.pile, pull.argmax(1), classes)
             while keep and (emptied := ~np.isin(classes, moved)).any():
                 moved = np.where(emptied, classes, moved)
             if np.array_equal(moved, classes):

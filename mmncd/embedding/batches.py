@@ -16,7 +16,7 @@ from mmncd.embedding.encoder import Encoder
 from mmncd.files.images import ImageLike, UnreadableImage
 
 BATCH_SIZE = 16
-THUMBNAIL_SIDE = 160
+THUMBNAIL_SIDE = 320  # the offline report has nothing larger to show
 
 Result = TypeVar("Result")
 
@@ -77,5 +77,5 @@ def fill_cache(
 def _thumbnail(image: Image.Image) -> bytes:
     """WebP of the whole frame. This shrinks `image` itself."""
     image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
-    image.save(file := io.BytesIO(), "WEBP", quality=60)
+    image.save(file := io.BytesIO(), "WEBP", quality=50, method=2)
     return file.getvalue()

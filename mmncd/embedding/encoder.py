@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -9,8 +10,9 @@ from torch import Tensor, nn
 
 from mmncd.errors import UserError
 from mmncd.files.images import Framing
-from mmncd.models.backbones import build_backbone, extract_features, measure_width
+from mmncd.models.backbones import Projected, build_backbone, extract_features, measure_width
 from mmncd.models.backbones.hub import resolve
+from mmncd.models.stored import load_model
 from mmncd.models.weights import load_all, under
 from mmncd.registry import MODELS
 
@@ -36,11 +38,15 @@ class Encoder(nn.Module):
         self.backbone = build_backbone(self.backbone_cfg)
         load_all(self.backbone, weights, "backbone")
         size = self._usable_size(found.size if size is None else size)
-        self.framing = Framing(size, whole=True, oversampling=OVERSAMPLING)
-        self.preprocessor_cfg = dict(type="MultiView", canvas=size, size=size)
-        self.preprocessor_cfg |= {key: found.embedder[key] for key in ("mean", "std")}
-        self.preprocessor = MODELS.build(self.preprocessor_cfg)
-        self.width = measure_width(self.backbone, {"--size": (3, size, size)})
+        preprocessor = dict(
+            type="MultiView", canvas=size, size=size, mean=found.embedder["mean"], std=found.embedder["std"]
+        )
+        self._see_through(Framing(size, whole=True, oversampling=OVERSAMPLING), preprocessor)
+
+    def _see_through(self, framing: Framing, preprocessor_cfg: dict[str, Any]) -> None:
+        self.framing, self.preprocessor_cfg = framing, preprocessor_cfg
+        self.preprocessor = MODELS.build(preprocessor_cfg)
+        self.width = measure_width(self.backbone, {"--size": (3, preprocessor_cfg["size"], preprocessor_cfg["size"])})
         self.eval()
 
     def _usable_size(self, size: int) -> int:
@@ -66,6 +72,18 @@ class Encoder(nn.Module):
         for value in self.backbone.state_dict().values():
             digest.update(value.cpu().contiguous().numpy())
         return digest.hexdigest()[:20]
+
+
+class StoredEncoder(Encoder):
+    """The encoder within a model that `discover` saved, so that the weights' first source may be gone."""
+
+    def __init__(self, path: Path) -> None:
+        nn.Module.__init__(self)
+        model, saved = load_model(path)
+        self.backbone, self.backbone_cfg = model.backbone, saved["model"]["backbone"]
+        if isinstance(self.backbone, Projected):  # format 1
+            self.backbone, self.backbone_cfg = self.backbone.backbone, self.backbone_cfg["backbone"]
+        self._see_through(framing_of(saved), saved["model"]["data_preprocessor"])
 
 
 def framing_of(saved: Mapping[str, Any]) -> Framing:

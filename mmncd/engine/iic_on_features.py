@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import ceil
 from tempfile import TemporaryDirectory
-from typing import Any, ClassVar
+from typing import Any
 from uuid import uuid4
 
 import numpy as np
@@ -16,7 +16,7 @@ from torch.utils.data import DataLoader
 from mmncd.data.datasets import BatchedImages, keep_batch
 from mmncd.discovery.arrays import class_sums, leading, nearest_neighbours, renumber, sample, unit
 from mmncd.discovery.clustering import cheapest, kmeans
-from mmncd.discovery.estimator import ClassDiscoverer
+from mmncd.discovery.fitting import Examples
 from mmncd.engine.runner import DeviceRunner
 from mmncd.methods import UNO
 from mmncd.registry import MODELS
@@ -48,45 +48,41 @@ class NeighbourViews(BaseDataPreprocessor):
         return {"inputs": Batch([views], labels, ids)}
 
 
-class IICDiscoverer(ClassDiscoverer):
-    """Trains linear heads on the points, each from another k-means start, and takes the best one's clusters."""
-
-    losses: ClassVar[dict[str, Any]] = dict(inter=dict(type="InterClassSKLD"), intra=dict(type="IntraClassSKLD"))
-
-    def _cluster(
-        self,
-        known: np.ndarray,
-        labels: np.ndarray,
-        seed: int,
-        novel: np.ndarray,
-        count: int,
-        starts: Sequence[np.ndarray],
-    ) -> np.ndarray:
-        if count in (1, len(novel)):  # there is nothing to choose
-            return np.arange(len(novel)) % count
-        model = UNO(
-            backbone=dict(type="FeaturesAsGiven"),
-            data_preprocessor=dict(type="NeighbourViews", width=novel.shape[1]),
-            num_known=int(labels.max()) + 1,
-            num_novel=count,
-            head=dict(type="DualHead", num_heads=NUM_HEADS, overcluster=0, projector=None),
-            losses=self.losses,
-        )
-        reduced = unit(leading(novel, 2 * count))
-        fresh = [kmeans(reduced, count, 1, seed + head) for head in range(NUM_HEADS - len(starts))]
-        prototypes = np.stack([class_sums(novel, cut, count) for cut in (*starts, *fresh)])
-        model.head.known.weight.data.copy_(torch.from_numpy(unit(class_sums(known, labels))))
-        model.head.novel.prototypes.weight.data.copy_(torch.from_numpy(unit(prototypes)))
-        rows = sample(len(known), max(len(novel), BATCH_SIZE), seed)  # more would crowd the pile out of the batches
-        dataset = BatchedImages(
-            np.concatenate([_with_neighbours(known[rows]), _with_neighbours(novel)]),
-            labels=np.concatenate([labels[rows], np.full(len(novel), UNLABELLED)]),
-        )
-        _train(model, dataset, seed)
-        with torch.no_grad():
-            prediction = model.cpu().eval().predict(torch.from_numpy(novel)[None])
-        assert prediction.novel is not None
-        return cheapest(novel, map(renumber, prediction.novel.argmax(-1).numpy()))
+def by_iic(
+    examples: Examples,
+    seed: int,
+    novel: np.ndarray,
+    count: int,
+    starts: Sequence[np.ndarray],
+    terms: Sequence[str] = ("inter", "intra"),
+) -> np.ndarray:
+    """Train linear heads on the points with the sKLD `terms`, each from another start. The best one decides."""
+    if count in (1, len(novel)):  # there is nothing to choose
+        return np.arange(len(novel)) % count
+    known, labels = examples
+    model = UNO(
+        backbone=dict(type="FeaturesAsGiven"),
+        data_preprocessor=dict(type="NeighbourViews", width=novel.shape[1]),
+        num_known=int(labels.max()) + 1,
+        num_novel=count,
+        head=dict(type="DualHead", num_heads=NUM_HEADS, overcluster=0, projector=None),
+        losses={term: dict(type=f"{term.title()}ClassSKLD") for term in terms},
+    )
+    reduced = unit(leading(novel, 2 * count))
+    fresh = [kmeans(reduced, count, 1, seed + head) for head in range(NUM_HEADS - len(starts))]
+    prototypes = np.stack([class_sums(novel, cut, count) for cut in (*starts, *fresh)])
+    model.head.known.weight.data.copy_(torch.from_numpy(unit(class_sums(known, labels))))
+    model.head.novel.prototypes.weight.data.copy_(torch.from_numpy(unit(prototypes)))
+    rows = sample(len(known), max(len(novel), BATCH_SIZE), seed)  # more would crowd the pile out of the batches
+    dataset = BatchedImages(
+        np.concatenate([_with_neighbours(known[rows]), _with_neighbours(novel)]),
+        labels=np.concatenate([labels[rows], np.full(len(novel), UNLABELLED)]),
+    )
+    _train(model, dataset, seed)
+    with torch.no_grad():
+        prediction = model.cpu().eval().predict(torch.from_numpy(novel)[None])
+    assert prediction.novel is not None
+    return cheapest(novel, map(renumber, prediction.novel.argmax(-1).numpy()))
 
 
 def _with_neighbours(points: np.ndarray) -> np.ndarray:

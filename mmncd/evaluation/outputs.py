@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
-from mmncd.data.datasets import EvaluationImages, keep_batch
+from mmncd.data.datasets import keep_batch
 from mmncd.data.decode import holds_paths
 from mmncd.data.splits import Task
 from mmncd.errors import UserError
@@ -22,7 +22,7 @@ Outputs = dict[str, np.ndarray]  # the first axis of each runs over images
 
 
 @torch.no_grad()
-def observe(model: NCDModel, dataset: EvaluationImages, like: DataLoader) -> Outputs:
+def observe(model: NCDModel, dataset: Dataset, like: DataLoader) -> Outputs:
     """Each image's id, split, truth and features, and the chosen head's logits. One process sees all images."""
     loader = DataLoader(dataset, like.batch_size, num_workers=like.num_workers, collate_fn=keep_batch)
     parts = []

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path, PureWindowsPath
 
 from mmncd.errors import UserError
+from mmncd.files.names import same_name
 from mmncd.files.safe import write_whole
 
 DELIMITERS = ",;\t|"
@@ -27,8 +28,8 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[str]
         file.write(text.encode("ascii" if text.isascii() else "utf-8-sig", "surrogateescape"))
 
 
-def read_table(path: Path, columns: Sequence[str]) -> dict[int, list[str]]:
-    """Return the cells of `columns` by line number. The header is the first row that names them all."""
+def read_table(path: Path, columns: Sequence[str], optional: Sequence[str] = ()) -> dict[int, list[str]]:
+    """Return the cells of `columns` and `optional` by line number. The header is the first row that names `columns`."""
     lines = io.StringIO(_read_text(path).replace("\0", ""), newline="").readlines()
     header_line, delimiter, header = _find_header(path, lines, columns)
     reader = csv.reader(lines[header_line:], delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -41,7 +42,7 @@ def read_table(path: Path, columns: Sequence[str]) -> dict[int, list[str]]:
                     f"Line {line} of {path} has more cells than the header. "
                     f"Put double quotes around text that holds {delimiter!r}."
                 )
-            wanted = [cells[header.index(column)] for column in columns]
+            wanted = [cells[header.index(column)] if column in header else "" for column in (*columns, *optional)]
             if any(wanted) and [cell.lower() for cell in cells] != header:
                 rows[line] = wanted
             line = header_line + reader.line_num + 1
@@ -50,21 +51,21 @@ def read_table(path: Path, columns: Sequence[str]) -> dict[int, list[str]]:
     return rows
 
 
-def read_labels(path: Path) -> dict[str, list[Path]]:
-    """Read a table of `path` and `label` into each class's files. Paths start from the table's folder."""
+def read_labels(path: Path, root: Path | None = None) -> dict[str, list[Path]]:
+    """Read a table of `path` and `label` into each class's files. Paths start from `root`, or its folder."""
     labels: dict[Path, str] = {}
     blank = []
     for line, (cell, label) in read_table(path, ["path", "label"]).items():
         if not label:
             blank.append(line)
             continue
-        file = _find_file(path.parent, cell)
+        file = _find_file(root or path.parent, cell)
         if file is None:
             raise UserError(
                 f"Line {line} of {path} names {cell!r}, which is not a file. "
                 "Give paths in full, or relative to the table's folder."
             )
-        if labels.setdefault(file, label) != label:
+        if labels.setdefault(file, label) != label and same_name(labels[file]) != same_name(label):
             raise UserError(
                 f"Line {line} of {path} labels {cell!r} as {label!r}, but it is {labels[file]!r} above. "
                 "Keep one of the two."

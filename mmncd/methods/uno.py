@@ -74,6 +74,9 @@ class UNO(NCDModel):
         logits = self.head(features)[0].divided(self.temperature)
         return Prediction(logits.known[0], logits.novel[:, 0], logits.joint()[:, 0], int(self.head_losses.argmin()))
 
+    def novelty(self, logits: Tensor) -> Tensor:
+        return 1 - self.temperature * logits.amax(-1)  # the cosine, of which a softmax keeps only the lead
+
     def start_epoch(self, epoch: int, max_epochs: int) -> None:
         super().start_epoch(epoch, max_epochs)
         self.head_losses.zero_()

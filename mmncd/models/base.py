@@ -95,6 +95,10 @@ class NCDModel(BaseModel):
         """Logits for the features [1, batch, width] of one plain view."""
         raise NotImplementedError
 
+    def novelty(self, logits: Tensor) -> Tensor:
+        """How unlike every class each image is, given its logits [batch, class] from `predict`."""
+        return 1 - logits.softmax(-1).amax(-1)
+
     def forward(self, inputs: Batch, data_samples: None = None, mode: str = "tensor") -> Any:
         if mode == "loss":
             if not self.follows_epochs:

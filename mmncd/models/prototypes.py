@@ -27,6 +27,7 @@ class PrototypeClassifier(NCDModel):
     lift: Tensor
     floor: Tensor
     prototypes: Tensor
+    usual_similarity: Tensor
 
     def __init__(self, num_axes: int, temperature: float, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -37,6 +38,7 @@ class PrototypeClassifier(NCDModel):
         self.register_buffer("lift", torch.ones(()))
         self.register_buffer("floor", torch.ones(()))
         self.register_buffer("prototypes", torch.zeros(self.num_known + self.num_novel, num_axes + 1))
+        self.register_buffer("usual_similarity", torch.ones(self.num_known + self.num_novel))
 
     def encode_by(self, parts: Any, images: Tensor) -> Tensor:
         # No autocast: whitening magnifies rounding, and bf16 would change answers that were reached in fp32.
@@ -47,9 +49,12 @@ class PrototypeClassifier(NCDModel):
         centred = features - self.centre
         reduced = centred @ self.axes
         points = torch.cat([reduced @ self.matrix, self.lift.expand(reduced.shape[0], 1)], dim=1)
-        unseen = F.relu(centred.square().sum(1) - reduced.square().sum(1)) / self.floor
+        unseen = F.relu(centred.square().sum(1) - reduced.square().sum(1)) / (3 * self.floor)
         return points @ self.prototypes.T / (points.square().sum(1) + unseen).sqrt()[:, None]
 
     def predict(self, features: Tensor) -> Prediction:
         logits = self.cosines(features[0]) / self.temperature
         return Prediction(logits[:, : self.num_known], logits[None, :, self.num_known :], logits[None])
+
+    def novelty(self, logits: Tensor) -> Tensor:
+        return (1 + self.usual_similarity[logits.argmax(-1)]) / 2 - self.temperature * logits.amax(-1)

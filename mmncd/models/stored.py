@@ -49,6 +49,10 @@ def _with_embedder(cfg: Mapping[str, Any], embedder: dict[str, Any]) -> dict[str
 def load_model(path: Path) -> tuple[NCDModel, dict[str, Any]]:
     """The model in `path`, on the CPU and ready to predict, and all that the file holds."""
     saved = read_saved(path)
+    return build_stored(saved, path), saved
+
+
+def build_stored(saved: Mapping[str, Any], path: Path) -> NCDModel:
     cfg = without_sources(saved["model"])
     cfg.pop("losses", None)  # what only training uses need not be importable
     cfg["data_preprocessor"].pop("views", None)
@@ -59,7 +63,7 @@ def load_model(path: Path) -> tuple[NCDModel, dict[str, Any]]:
         model = MODELS.build(cfg)
     load_all(model, {k: v for k, v in saved["state_dict"].items() if not k.startswith("losses.")}, "model")
     model.eval()
-    return model, saved
+    return model
 
 
 def require_registered(cfg: dict[str, Any], path: Path) -> None:

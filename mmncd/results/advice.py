@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mmncd.discovery.arrays import UNLABELLED
-from mmncd.discovery.estimator import ClassDiscoverer
+from mmncd.discovery.fitting import Fit
 
 # Of the measured runs under ACC 60, nine in ten fell below one of these, and of those over 80, one in ten.
 LEAST_SELF_CHECK = 0.55
@@ -13,24 +12,25 @@ LEAST_CONFIDENCE = 0.73  # the mean over the images in new classes
 
 
 def warnings_about(
-    found: ClassDiscoverer, features: np.ndarray, labels: np.ndarray, self_check: float | None
+    found: Fit, features: np.ndarray, self_check: float | None, asked: int | None = None
 ) -> Iterator[str]:
-    """`found` was fitted on `features` and `labels`."""
-    is_new = found.labels_ > labels.max()
-    sizes = np.unique(found.labels_[is_new], return_counts=True)[1]
-    yield from _about_sizes(sizes, found.num_new)
-
-    # The self-check is about finding classes, and says nothing against a pile in which there is none to find.
-    if is_new.any() and self_check is not None and self_check < LEAST_SELF_CHECK:
+    """`found` was fitted on `features`, and `asked` for that many classes. Only its own new classes are judged."""
+    job, is_new = found.draft.job, found.labels >= found.draft.first_new
+    yield from _about_sizes(np.unique(found.labels[is_new], return_counts=True)[1], asked)
+    if not is_new.any():
+        return
+    count = ", give --num-new if you know it" if job.num_new is None else ""
+    remedies = f"Correct them with `mmncd review`{count}, or try another --backbone."
+    if self_check is not None and self_check < LEAST_SELF_CHECK:
         yield (
             f"The self-check rediscovered only {self_check:.0%} of the hidden known images, so expect mixed or split "
-            f"classes. {_remedies(found)}"
+            f"classes. {remedies}"
         )
-    elif is_new.any() and (confidence := found.confidence_[is_new].mean()) < LEAST_CONFIDENCE:
-        yield f"The new classes are unstable: their mean confidence is only {confidence:.2f}. {_remedies(found)}"
+    elif (confidence := found.confidence[is_new].mean()) < LEAST_CONFIDENCE:
+        yield f"The new classes are unstable: their mean confidence is only {confidence:.2f}. {remedies}"
 
-    if found.all_new and (labels != UNLABELLED).any():
-        strays = np.sum(found.predict(features)[is_new] <= labels.max())
+    if job.closed:
+        strays = np.isin(found.classes[found.classifier.classify(features)[is_new]], job.closed).sum()
         if strays > 0.02 * is_new.sum():
             yield (
                 f"{strays} of the pile's images look more like a known class than a new one, and `predict` will name "
@@ -50,10 +50,3 @@ def _about_sizes(sizes: np.ndarray, num_new: int | None) -> Iterator[str]:
             f"The result may have collapsed: one new class holds {sizes.max() / sizes.sum():.0%} of the new images. "
             "If it mixes several kinds, raise --num-new or try another --backbone."
         )
-
-
-def _remedies(found: ClassDiscoverer) -> str:
-    steps = ["label a few photos of each kind that you see and add them to KNOWN"]
-    if found.num_new is None:
-        steps.append("give --num-new if you know it")
-    return f"Check them by eye, then {', '.join(steps)}, or try another --backbone."

@@ -1,10 +1,24 @@
 """What `discover` was asked for. This imports nothing heavy, so that a mistake is answered at once."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from mmncd.discovery.options import MAX_CLUSTERS, METHODS
 from mmncd.embedding.inputs import Inputs
 from mmncd.errors import UserError
+
+if TYPE_CHECKING:
+    from mmncd.discovery.fitting import Method
+
+
+def method_named(name: str) -> "Method":
+    from mmncd.discovery.fitting import by_kmeans, by_prototypes
+
+    if name == "iic":
+        from mmncd.engine.iic_on_features import by_iic  # only this method needs the Runner
+
+        return by_iic
+    return by_kmeans if name == "kmeans" else by_prototypes
 
 
 @dataclass(frozen=True)

@@ -1,62 +1,95 @@
-"""What `discover` found, in the users' terms: files, labels and a summary."""
+"""A result as its folder holds it. Opening one needs neither PyTorch nor its images."""
 
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mmncd.discovery.arrays import UNLABELLED
-from mmncd.discovery.estimator import ClassDiscoverer
-from mmncd.embedding.embedded import Embedded
 from mmncd.embedding.inputs import Inputs
-from mmncd.files.safe import write_whole
-from mmncd.files.tables import write_table
+from mmncd.errors import UserError
+from mmncd.files.tables import read_table, write_table
 from mmncd.results import folder as layout
-from mmncd.results.advice import warnings_about
+from mmncd.results.corrections import with_edits
+from mmncd.results.index import read_index, write_index
+from mmncd.results.sources import read_sources, write_sources
+from mmncd.results.state import JUNK, Class, State
 
 
 @dataclass(frozen=True)
 class Result:
     inputs: Inputs
-    keys: list[bytes]  # the known images' and then the pile's
-    labels: list[str]  # [pile image]
-    confidence: np.ndarray  # [pile image]
-    summary: dict[str, Any]
+    state: State
+    summary: dict[str, Any]  # what is not counted from the state: the settings, the checks and the warnings
+    written: list[str]  # the labels in assignments.csv
+
+    @property
+    def has_keys(self) -> bool:
+        """Format 1 has none, and its state's keys are stand-ins."""
+        return "fingerprint" in self.summary
 
     @classmethod
-    def from_fit(cls, data: Embedded, found: ClassDiscoverer, self_check: float | None, **settings: Any) -> "Result":
-        inputs, pile, num_known = data.inputs, data.labels == UNLABELLED, len(data.inputs.classes)
-        names = layout.class_labels(inputs.classes, found.num_new_)
-        sizes = dict(zip(names, np.bincount(found.labels_[pile], minlength=len(names)).tolist(), strict=True))
-        prototypes, usual = found.classifier_.prototypes, found.classifier_.usual_similarity
-        nearest = (prototypes[num_known:] @ prototypes[:num_known].T).argmax(1) if num_known else []
-        summary = {
-            "num_new": found.num_new_,
-            "num_new_range": list(found.num_new_range_),
-            "cluster_sizes": {name: sizes[name] for name in names[num_known:]},
-            "nearest_known": {name: names[known] for name, known in zip(names[num_known:], nearest, strict=False)},
-            "known_sizes": {name: sizes[name] for name in inputs.classes},
-            "class_ids": dict(zip(names, found.classes_.tolist(), strict=True)),
-            "usual_similarity": dict(zip(names, usual.round(4).tolist(), strict=True)),
-            "self_check": None if self_check is None else round(self_check, 4),
-            "warnings": list(warnings_about(found, data.features, data.labels, self_check)),
-            "num_images": len(inputs.paths),
-            "num_skipped": len(inputs.skipped),
-            "num_new_estimated": found.num_new is None,
-            "all_new": found.all_new,
-        }
-        labels = [names[number] for number in found.labels_[pile]]
-        return cls(inputs, data.keys, labels, found.confidence_[pile], summary | settings)
+    def load(cls, folder: Path) -> "Result":
+        """With all the answers, and with any edits to assignments.csv as further ones."""
+        summary, table = layout.read_summary(folder), read_table(folder / layout.ASSIGNMENTS, ["path", "label"])
+        skipped = read_table(folder / layout.SKIPPED, layout.SKIPPED_COLUMNS) if summary.get("num_skipped") else {}
+        paths = [path for path, _ in table.values()]
+        inputs = read_sources(folder, paths, [(path, reason) for path, reason in skipped.values()])
+        if "fingerprint" not in summary:
+            inputs = replace(inputs, paths=paths)
+            return cls._of_format_1(inputs, summary, [label for _, label in table.values()])
+        state, written = read_index(folder / layout.INDEX)
+        if len(written) != len(inputs.paths) or state.num_known != len(inputs.known_files()):
+            raise UserError(f"{folder / layout.SOURCES} lists other images than the result has. Undo that edit.")
+        state, written = with_edits(state, written, inputs.paths, table, folder / layout.ASSIGNMENTS)
+        return cls(inputs, state, summary, written)
 
-    def save(self, folder: Path, out: Path) -> None:
-        """Write all but the model and the report into `folder`, from where it will move to `out`."""
-        inputs, is_new = self.inputs, (label in self.summary["cluster_sizes"] for label in self.labels)
-        rows = map(layout.table_row, inputs.paths, self.labels, is_new, self.confidence)
-        write_table(folder / layout.ASSIGNMENTS, layout.COLUMNS, rows)
-        write_table(folder / layout.SKIPPED, layout.SKIPPED_COLUMNS, inputs.skipped)
-        with write_whole(folder / layout.INDEX) as file:
-            keys = np.frombuffer(b"".join(self.keys), np.uint8).reshape(len(self.keys), -1)
-            np.savez(file, keys=keys, classes=[self.summary["class_ids"][label] for label in self.labels])
-        layout.write_sources(folder, out, inputs.pile, inputs.known, inputs.classes)
-        layout.write_summary(folder, self.summary)
+    @classmethod
+    def _of_format_1(cls, inputs: Inputs, summary: dict[str, Any], labels: list[str]) -> "Result":
+        files = inputs.files()
+        known = [Class(name, is_new=False) for name in inputs.classes]
+        keys = [hashlib.sha256(repr(file).encode()).digest() for file in files]
+        ids = inputs.labels().tolist()[: len(files) - len(labels)]
+        state = State(
+            (*known, *map(Class, summary.get("cluster_sizes", ()))), keys, len(ids), np.empty(0), np.ones(len(files))
+        )
+        for label in labels:
+            state, number = state.with_class(label) if label else (state, JUNK)
+            ids.append(number)
+        return cls(inputs, replace(state, ids=np.array(ids)), summary, labels)
+
+    def counts(self) -> dict[str, Any]:
+        """The part of the summary that follows from the state."""
+        state = self.state
+        classes = {state.classes[number]: number for number in state.present}
+        new = {item.title: int(state.sizes[number]) for item, number in classes.items() if item.is_new}
+        return {
+            "num_new": len(new),
+            "cluster_sizes": new,
+            "known_sizes": {item.title: int(state.sizes[n]) for item, n in classes.items() if not item.is_new},
+            "class_ids": {item.title: number for item, number in classes.items()},
+            "num_images": len(self.inputs.paths),
+            "num_skipped": len(self.inputs.skipped),
+            "num_junk": int(np.sum(state.ids[state.num_known :] == JUNK)),
+            "num_answers": int(state.answered.sum()),
+        }
+
+    def rows(self) -> list[list[str]]:
+        """Of assignments.csv."""
+        state, pile = self.state, slice(self.state.num_known, None)
+        is_new = (number >= 0 and state.classes[number].is_new for number in state.ids[pile].tolist())
+        return list(map(layout.table_row, self.inputs.paths, state.titles(), is_new, state.confidence[pile]))
+
+    def save_state(self, folder: Path) -> None:
+        write_index(folder / layout.INDEX, self.state, self.written)
+
+    def save(self, staging: Path, out: Path) -> "Result":
+        """Write all but the model and the report into `staging`, from where it will move to `out`."""
+        saved = replace(self, summary=self.summary | self.counts(), written=self.state.titles())
+        write_table(staging / layout.ASSIGNMENTS, layout.COLUMNS, self.rows())
+        write_table(staging / layout.SKIPPED, layout.SKIPPED_COLUMNS, self.inputs.skipped)
+        write_sources(staging, out, self.inputs)
+        saved.save_state(staging)
+        layout.write_summary(staging, saved.summary)
+        return saved

@@ -27,6 +27,7 @@ from mmncd.embedding.encoder import Encoder
 from mmncd.errors import UserError
 from mmncd.files.tables import read_table, write_table
 from mmncd.results.folder import FILES
+from mmncd.results.result import Result
 
 TRUTH = {"yellow": "new_00", "cyan": "new_01", "pink": "new_02", "001": "001"}
 ARGUMENTS = ["discover", "known", "pile", "--out", "out", "--backbone", "tiny", "--num-new", "3"]
@@ -146,6 +147,13 @@ def test_the_smallest_input_and_a_pile_of_copies():
         assert discover(pile="one", out="copies", all_new=True)["cluster_sizes"] == {"new_00": 9}
 
 
+def test_known_classes_that_differ_only_in_spelling_are_one():
+    for name in ("Café au lait", "cafe\u0301\xa0au lait"):
+        write_images(f"known/{name}", (200, 120, 60), 4, seed=len(name))
+    with pytest.warns(UserWarning, match="taken for one"):
+        assert len(discover()["known_sizes"]) == len(KNOWN) + 1
+
+
 def test_no_known_class_or_a_single_example_of_one():
     cli.run(["discover", "pile", "--out", "none", "--backbone", "tiny"])
     assert json.loads(Path("none/summary.json").read_bytes())["known_sizes"] == {}
@@ -165,9 +173,9 @@ def test_a_result_stores_what_a_refit_needs():
     assert list(summary["usual_similarity"]) == [*sorted(KNOWN), "new_00", "new_01", "new_02"]
     assert all(0.5 < similarity <= 1 for similarity in summary["usual_similarity"].values())
     assert Path("cache", f"features-{summary['fingerprint']}.sqlite").exists()
-    found, index = rows("out/assignments.csv"), np.load("out/index.npz")
-    assert index["classes"].tolist() == [summary["class_ids"][row["label"]] for row in found]
-    assert index["keys"][-1].tobytes() == sha256(Path("pile", found[-1]["path"]).read_bytes()).digest()
+    found, state = rows("out/assignments.csv"), Result.load(Path("out")).state
+    assert state.ids[state.num_known :].tolist() == [summary["class_ids"][row["label"]] for row in found]
+    assert state.keys[-1] == sha256(Path("pile", found[-1]["path"]).read_bytes()).digest()
 
 
 def test_the_backbone_sees_the_edges_of_a_frame_at_the_size_asked_for():

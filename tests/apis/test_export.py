@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -6,11 +7,13 @@ import sys
 import pytest
 
 from mmncd.apis.export import export
+from mmncd.embedding.inputs import Inputs
 from mmncd.errors import UserError
 from mmncd.files.folders import scan_classes
 from mmncd.files.safe import locked
-from mmncd.files.tables import write_table
-from mmncd.results.folder import write_sources, write_summary
+from mmncd.files.tables import read_table, write_table
+from mmncd.results.folder import write_summary
+from mmncd.results.sources import write_sources
 
 PILE = {"a/1.jpg": "new_00", "b/1.jpg": "new_00", "=é, 猫.jpg": "new_01", "2.jpg": "new_01", "1.jpg": "cat"}
 KNOWN = ["known/cat/1.jpg", "known/cat/2.jpg"]
@@ -25,7 +28,8 @@ def project(tmp_path):
         (root / path).write_text(path, encoding="utf-8")
     out = root / "result"
     write_table(out / "assignments.csv", ["path", "label"], PILE.items())
-    write_sources(out, out, root / "pile", root / "known", {"cat": [root / path for path in KNOWN]})
+    known = {"cat": [root / path for path in KNOWN]}
+    write_sources(out, out, Inputs(root / "known", False, known, root / "pile", list(PILE)))
     write_summary(out, {})
     return root
 
@@ -116,14 +120,50 @@ def test_a_wrong_output_folder_is_refused(project, out, message):
 def test_a_wrong_result_is_refused(project):
     with pytest.raises(UserError, match="no finished result"):
         export(project / "pile", project / "out")
-    (project / "pile/2.jpg").unlink()
-    with pytest.raises(UserError, match=r"1 image.* gone.*2\.jpg"):
+    (project / "pile").rename(project / "moved")
+    with pytest.raises(UserError, match=r"images are gone.*sources\.json"):
         export(project / "result", project / "out")
     summary = project / "result/summary.json"
     summary.write_text(summary.read_text().replace('"format_version": ', '"format_version": 9'))
     with pytest.raises(UserError, match="newer mmncd"):
         export(project / "result", project / "out")
     assert not (project / "out").exists()
+
+
+def test_a_moved_pile_may_be_typed_into_the_sources(project):
+    (project / "pile").rename(project / "moved")
+    sources = project / "result/sources.json"
+    sources.write_text(json.dumps(json.loads(sources.read_bytes()) | {"pile": str(project / "moved")}))
+    export(project / "result", project / "out")
+    assert contents(project / "out") == EXPORTED
+
+
+def test_links_of_the_pile_alone_with_a_manifest(project):
+    assert export(project / "result", project / "out", link=True, pile_only=True)["cat"] == 1
+    manifest = read_table(project / "out/manifest.csv", ["path", "original", "label"]).values()
+    assert {original: label for _, original, label in manifest} == {
+        str(project / "pile" / k): v for k, v in PILE.items()
+    }
+    assert all(str((project / "out" / path).readlink()) == original for path, original, _ in manifest)
+
+
+def test_one_table_with_the_names(project):
+    export(project / "result", project / "all.csv", format="csv", names=names(project, new_00="Dog", new_01="dog"))
+    labels = dict(read_table(project / "all.csv", ["path", "label"]).values())
+    assert labels[str(project / KNOWN[0])] == "cat"
+    assert sorted(labels.values()) == ["Dog"] * 4 + ["cat"] * 3
+    with pytest.raises(UserError, match="does not exist yet"):
+        export(project / "result", project / "all.csv", format="csv")
+
+
+def test_an_export_killed_while_it_fills_a_folder_goes_on(project):
+    export(project / "result", project / "whole")
+    (project / "out/.out.partial").mkdir(parents=True)
+    staging = (project / "whole").rename(project / "out/.out.partial/classes")
+    (staging / "cat").rename(project / "out/cat")
+    export(project / "result", project / "out")
+    assert contents(project / "out") == EXPORTED
+    assert not list(project.rglob(".*"))
 
 
 def test_two_exports_cannot_share_a_folder(project):

@@ -85,6 +85,7 @@ def test_nothing_is_replaced_unasked_and_only_predictions_when_asked():
         ("labels.csv", True, "not written by"),
         ("result/assignments.csv", True, "not written by"),
         ("result/model.pth", True, r"ends in \.csv"),
+        (".", True, r"ends in \.csv"),
     ]:
         with pytest.raises(UserError, match=message):
             mmncd.predict("result", PILE, out, overwrite=overwrite)
@@ -108,6 +109,7 @@ def test_wrong_models_and_images_are_explained():
         (PILE, PILE, "no finished result"),
         (RESULT, "gone.jpg", r"no file or folder gone\.jpg"),
         (RESULT, "newer.pth", "No image can be read"),
+        ({"a": 1}, PILE, "must be a path, not a dict"),
     ]:
         with pytest.raises(UserError, match=message):
             mmncd.predict(model, images, "a.csv")
@@ -126,6 +128,8 @@ def test_a_trained_model_needs_no_config():
     assert inferencer.classes == [*list(COLOURS)[:2], "new_00", "new_01"]
     assert [row["label"] for row in rows("a.csv")] == [answer["pred_class"] for answer in inferencer("photos/test")]
     assert len(rows("a.csv")) == 12
+    answers = mmncd.NCDInferencer("model.pth", reject=True)("photos/test")
+    assert sum(answer["pred_class"] == "unknown" for answer in answers) <= 1
 
 
 def test_models_that_cannot_tell_known_from_novel_say_so():

@@ -1,30 +1,23 @@
 """The report, in real Chromium."""
 
 import io
-import os
-import shutil
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
+from playwright.sync_api import expect
 from scipy.spatial.distance import pdist
 
+from mmncd.embedding.inputs import Inputs
 from mmncd.files.tables import read_names
-from mmncd.review.report import Pile, render_report
+from mmncd.results.result import Result
+from mmncd.results.state import Class, State
+from mmncd.review.report import render_report
 
 MARKUP = '</script><b id="injected">"é, 猫'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if chromium is None:
-        (pytest.fail if os.environ.get("MMNCD_REQUIRE_BROWSER") else pytest.skip)("Chromium is not on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+TITLE = '<b id="injected">é'
 
 
 @pytest.fixture
@@ -53,34 +46,21 @@ def report(sizes, side=16, skipped=(), warnings=()):
     """A report on noise, the least compressible of photos. Confidence falls with the index."""
     rng = np.random.default_rng(0)
     labels = list(Counter(sizes).elements())
-    new = {label: size for label, size in sizes.items() if label.startswith("new_")}
-    known = {"absent": 0, MARKUP: 0, **{label: size for label, size in sizes.items() if label not in new}}
+    new = [label for label in sizes if label.startswith("new_")]
+    known = list(dict.fromkeys(["absent", MARKUP, *(label for label in sizes if label not in new)]))
     webp = io.BytesIO()
     Image.fromarray(rng.integers(0, 256, (side, side, 3), np.uint8)).save(webp, "WEBP")
-    centres = np.repeat(rng.normal(size=(len(sizes), 8)), list(sizes.values()), axis=0)
-    pile = Pile(
-        paths=[f"{MARKUP}/{index}.jpg" for index in range(len(labels))],
-        labels=labels,
-        confidence=np.linspace(1, 0, len(labels)),
-        features=centres + 0.1 * rng.normal(size=centres.shape),
-        thumbnail=lambda _: webp.getvalue(),
-    )
-    summary = dict(
-        num_new=len(new),
-        num_new_range=[2, 5],
-        num_new_estimated=True,
-        cluster_sizes=new,
-        known_sizes=known,
-        nearest_known=dict.fromkeys(new, MARKUP),
-        num_images=len(labels),
-        num_skipped=len(skipped),
-        self_check=0.875,
-        warnings=warnings,
-        all_new=False,
-        method="iic",
-        backbone="tiny",
-    )
-    return render_report(MARKUP, summary, pile, lambda _: webp.getvalue(), skipped)
+    numbers = {label: number for number, label in enumerate(known + new)}
+    ids = np.array([numbers[label] for label in known + labels])
+    points = rng.normal(size=(len(numbers), 8))[ids] + 0.1 * rng.normal(size=(len(ids), 8))
+    paths = [f"{MARKUP}/{index}.jpg" for index in range(len(labels))]
+    inputs = Inputs(None, False, {label: [Path("k.png")] for label in known}, Path(TITLE), paths, tuple(skipped))
+    classes = tuple(Class(label, is_new=label in new) for label in numbers)
+    confidence = np.r_[[1] * len(known), np.linspace(1, 0, len(labels))]
+    state = State(classes, [b"%d" % row for row in range(len(ids))], len(known), ids, confidence)
+    summary = dict(num_new_range=[2, 5], num_new_estimated=True, nearest_known=dict.fromkeys(new, MARKUP))
+    summary |= dict(self_check=0.875, warnings=warnings, method="iic", backbone="tiny", run=f"run-{len(labels)}")
+    return render_report(Result(inputs, state, summary, labels), lambda rows: points[rows], lambda _: webp.getvalue())
 
 
 @pytest.fixture(scope="module")
@@ -95,34 +75,66 @@ def numbers(images):
 
 def test_the_page_shows_the_result_and_keeps_names_as_text(show, small):
     page = show(small)
-    assert page.inner_text("h1") == f"4 new classes in {MARKUP}"
-    assert all(text in page.inner_text("#top") for text in ["likely 2 to 5", "88%", "It has collapsed."])
+    assert page.inner_text("h1") == f"4 new classes in {TITLE}"
+    assert all(text in page.inner_text("#top") for text in ["likely 2 to 5", "88%", "1 skipped", "It has collapsed."])
     card = page.locator(".card.new").first
     assert card.locator(".size").inner_text() == "20 images"
     assert card.locator(".nearest bdi").inner_text() == MARKUP
     assert numbers(card.locator(".typical img")) == list(range(10))
     assert numbers(card.locator(".doubtful img")) == [19, 18, 17, 16]
-    card.locator("img").first.click()
     assert card.locator("img").first.evaluate("image => image.decode().then(() => image.naturalWidth)") == 16
     card.get_by_text("Show all 20").click()
     assert numbers(card.locator("img[alt$=jpg]:visible")) == list(range(20))
-    assert page.locator(".card.known h3").all_inner_texts() == [MARKUP]
+    assert page.locator(".card.known h3").all_text_contents() == [MARKUP]
     assert page.locator("#skipped td").all_inner_texts() == [MARKUP, "the file is empty"]
     assert page.locator("#injected").count() == 0
 
 
-def test_the_map_shows_a_photo_on_hover_and_leads_to_its_class(show, small):
+def test_the_map_shows_a_photo_on_hover_and_opens_it(show, small):
     page = show(small)
     assert page.locator("#map circle").count() == 41
     assert page.is_hidden("#preview")
-    page.locator("#map circle").last.hover(force=True)
+    page.locator("#map circle").first.hover(force=True)
     assert page.is_visible("#preview img")
     assert page.inner_text("#preview b") == "new_00"
     assert page.inner_text("#preview bdi").startswith(MARKUP)
     dots = page.locator("#map circle").evaluate_all("all => all.map(dot => [dot.cx, dot.cy].map(c => c.baseVal.value))")
     assert pdist(dots).min() > 9, "a dot hides the centre of another"
-    page.locator("#map circle").last.click(force=True)
-    assert page.evaluate("document.activeElement.ariaLabel") == "Name for new_00"
+    path = page.inner_text("#preview bdi")
+    page.locator("#map circle").first.click(force=True)
+    assert page.inner_text("#viewer .path") == path
+
+
+def test_a_photo_opens_large_by_mouse_or_key_and_escape_closes_it(show, small):
+    page = show(small)
+    page.locator(".open").first.click()
+    assert page.inner_text("#viewer .path") == f"{MARKUP}/0.jpg"
+    assert page.locator("#viewer .large").bounding_box()["height"] > 500
+    page.keyboard.press("Escape")
+    assert page.is_hidden("#viewer")
+    for key in ("ArrowDown", "Enter", "ArrowRight"):
+        page.keyboard.press(key)
+    assert page.inner_text("#viewer .path") == f"{MARKUP}/6.jpg"
+
+
+def test_two_tabs_keep_each_others_names(show, small):
+    first = show(small)
+    second = first.context.new_page()
+    second.goto(first.url)
+    first.locator("input").nth(0).fill("Caf\u00e9 au lait")
+    second.locator("input").nth(1).fill("cafe\u0301\u00a0au lait")
+    expect(first.locator("h1")).to_contain_text("3 new classes")
+    first.reload()
+    assert first.inner_text("#progress") == "2 of 4 named"
+
+
+def test_enter_brings_the_next_field_into_view(show):
+    page = show(report({"new_00": 200, "new_01": 200}))
+    for button in page.locator(".more").all():
+        button.click()
+    page.locator("input").first.press("Enter")
+    expect(page.get_by_label("Name for new_01")).to_be_in_viewport()
+    expect(page.get_by_label("Name for new_01")).to_be_focused()
 
 
 def test_names_merge_outlast_a_reload_and_come_back_unchanged(show, small, tmp_path):
@@ -134,7 +146,8 @@ def test_names_merge_outlast_a_reload_and_come_back_unchanged(show, small, tmp_p
         page.keyboard.press("Enter")
     page.reload()
     assert page.inner_text("#progress") == "3 of 4 named"
-    assert page.locator(".merged:visible").all_inner_texts() == [
+    assert page.inner_text("h1").startswith("2 new classes")
+    assert page.locator(".merged:visible").all_text_contents() == [
         "Merged with new_02: 25 images in all",
         f"Joins the known class {MARKUP}",
         "Merged with new_00: 25 images in all",
@@ -149,8 +162,8 @@ def test_names_merge_outlast_a_reload_and_come_back_unchanged(show, small, tmp_p
 
 def test_a_phone_needs_no_sideways_scrolling(show, small):
     page = show(small)
-    page.set_viewport_size({"width": 375, "height": 700})
-    assert page.evaluate("document.documentElement.scrollWidth") == 375
+    page.set_viewport_size({"width": 320, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
 
 
 def test_a_pile_of_one_known_image(show):

@@ -5,24 +5,26 @@ import tracemalloc
 import numpy as np
 import pytest
 from blobs import CENTRES, KNOWN, NUM_KNOWN, WIDTH, draw, joined, novel
+from sklearn.datasets import make_blobs
 
 from mmncd import ClassDiscoverer
-from mmncd.apis.findings import discoverer_for
 from mmncd.discovery.checks import self_check
+from mmncd.discovery.fitting import Job, fit
 from mmncd.discovery.options import METHODS
 from mmncd.discovery.space import fit_space
 from mmncd.ops.matching import matched_hits
 from mmncd.results.advice import warnings_about
+from mmncd.results.request import method_named
 
 
 def classes_of(pile, known=KNOWN, **options):
     return ClassDiscoverer(**options).fit(*joined(pile, known)).labels_[: len(pile)]
 
 
-def warnings_of(pile, known=KNOWN, method=METHODS[0], **options):
+def warnings_of(pile, known=KNOWN, method=METHODS[0], num_new=None, all_new=False):
     features, labels = joined(pile, known)
-    found = discoverer_for(method)(**options).fit(features, labels)
-    return found, list(warnings_about(found, features, labels, self_check(found)))
+    found = fit(features, labels, Job(num_new, tuple(range(NUM_KNOWN)) if all_new else (), method_named(method)))
+    return found, list(warnings_about(found, features, self_check(found), num_new))
 
 
 def assert_right(classes, truth, num_known=NUM_KNOWN):
@@ -37,7 +39,7 @@ def test_the_known_classes_teach_what_to_ignore(method):
     pile, truth = draw(novel(25, 25, 25, 25))
     pile[:, :3] *= 2
     found, warnings = warnings_of(pile, num_new=4, all_new=True, method=method)
-    assert matched_hits(found.labels_[:100], truth).mean() > 0.95
+    assert matched_hits(found.labels[:100], truth).mean() > 0.95
     assert warnings == []
 
 
@@ -109,6 +111,29 @@ def test_repeats_change_neither_the_count_nor_the_classes(num_known, noise):
     assert np.array_equal(classes_of(repeated, known), np.repeat(classes_of(pile, known), 4))
 
 
+@pytest.mark.parametrize(
+    ("sizes", "spread", "examples"),
+    [
+        ([60] * 6, [1] * 5 + [0.3], [20, 20]),
+        ([60] * 8, [1] * 2 + [0.3] * 6, [20, 20]),
+        ([5] * 10, 1, []),
+        ([12] * 30, 1, [2] * 30),
+    ],
+)
+def test_small_or_tight_classes_are_not_taken_for_bursts(sizes, spread, examples):
+    features, truth = make_blobs(sizes, 64, cluster_std=spread, shuffle=False, random_state=0)
+    labels = np.full(len(truth), -1)
+    for label, count in enumerate(examples):
+        labels[np.flatnonzero(truth == label)[:count]] = label
+    assert_right(ClassDiscoverer().fit_predict(features, labels), truth, len(examples))
+
+
+def test_long_bursts_need_no_labels():
+    pile, truth = draw(novel(15, 12, 9), nuisance=1)
+    repeated = np.repeat(pile, 20, axis=0) + 0.02 * np.random.default_rng(0).normal(size=(20 * len(pile), WIDTH))
+    assert_right(ClassDiscoverer().fit_predict(repeated), np.repeat(truth, 20), 0)
+
+
 @pytest.mark.parametrize("examples", [1, 3])
 def test_a_few_labels_name_the_rest_of_their_class(examples):
     pile, truth = draw({0: 10} | novel(30, 30, 30))
@@ -146,7 +171,7 @@ def test_a_class_of_50_in_50_000_is_found_in_bounded_memory(bulk):
 
 def test_all_new_holds_even_for_known_images_and_says_so():
     found, (warning,) = warnings_of(draw({0: 5} | novel(30, 30))[0], num_new=2, all_new=True)
-    assert (found.labels_[:65] >= NUM_KNOWN).all()
+    assert (found.labels[:65] >= NUM_KNOWN).all()
     assert "5 of the pile's images look more like a known class" in warning
 
 
@@ -167,5 +192,5 @@ def test_the_self_check_is_told_only_what_the_user_knows():
     halves, truth = draw(dict.fromkeys(range(12), 15), nuisance=0.4)
     known = halves + 2 * CENTRES[20 + truth // 2], truth // 2
     features, labels = joined(known[0][:4] + 1, known)
-    told, untold = (self_check(ClassDiscoverer(count, all_new=True).fit(features, labels)) for count in (2, None))
+    told, untold = (self_check(fit(features, labels, Job(count, tuple(range(6))))) for count in (2, None))
     assert untold < 0.7 < 0.9 < told

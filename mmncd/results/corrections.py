@@ -1,0 +1,85 @@
+"""Answers that arrive in tables: edits to assignments.csv, corrections and names."""
+
+import os
+import unicodedata
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from mmncd.embedding.inputs import Inputs
+from mmncd.errors import UserError
+from mmncd.files.names import same_name
+from mmncd.files.tables import read_names, read_table
+from mmncd.results.state import JUNK, State
+
+
+def with_edits(
+    state: State, written: list[str], paths: Sequence[str], table: Mapping[int, list[str]], file: Path
+) -> tuple[State, list[str]]:
+    """Take every label in `table` that is not as it was `written` for an answer. Return the labels as they are now."""
+    rows, labels = {_as_typed(path): row for row, path in enumerate(paths)}, [""] * len(paths)
+    rows |= {path: row for row, path in enumerate(paths)}
+    for line, (path, label) in table.items():
+        if (row := rows.get(path, rows.get(_as_typed(path)))) is None:
+            raise UserError(f"Line {line} of {file} names {path!r}, which is not in the result. Restore or delete it.")
+        labels[row] = label
+    edited = [row for row, pair in enumerate(zip(written, labels, strict=True)) if _differ(*pair)]
+    if len(table) < len(paths) and edited:
+        warnings.warn(f"{len(paths) - len(table)} row(s) were deleted from {file}, and count as junk.", stacklevel=2)
+    return _answered(state, ((state.num_known + row, labels[row]) for row in edited)), labels
+
+
+def with_corrections(state: State, inputs: Inputs, file: Path) -> State:
+    """Paths are as assignments.csv has them, or absolute, or start from the table's folder or the current one."""
+    rows = {_as_typed(os.path.realpath(image)): row for row, image in enumerate(inputs.files())}
+    roots, labels = [inputs.pile, file.parent, Path(), inputs.known_root or inputs.pile], dict[int, str]()
+    for line, (path, label) in read_table(file, ["path", "label"]).items():
+        if not label:
+            continue
+        places = (_as_typed(os.path.realpath(root / form)) for form in (path, _as_typed(path)) for root in roots)
+        if (row := next((rows[place] for place in places if place in rows), None)) is None:
+            raise UserError(
+                f"Line {line} of {file} names {path!r}, which is not an image of this result. "
+                "Give paths as assignments.csv has them, or in full."
+            )
+        if same_name(labels.setdefault(row, label)) != same_name(label):
+            raise UserError(f"Line {line} of {file} gives {path!r} a second label. Keep one of the two.")
+    if not labels:
+        warnings.warn(f"{file} gives no labels, so nothing is corrected.", stacklevel=2)
+    return _answered(state, labels.items())
+
+
+def with_names(state: State, file: Path, run: str | None, made: Path) -> State:
+    labels = {text for item in state.classes for text in (item.label, item.title)}
+    names = {state.find(label): name for label, name in names_for(file, labels, run, made).items()}
+    return state.rename({number: name for number, name in names.items() if number is not None})
+
+
+def names_for(file: Path, labels: Iterable[str], run: str | None, made: Path) -> dict[str, str]:
+    """The names that `file` gives to the `labels` of this `run`, which wrote the file `made`."""
+    runs = {cells[2] for cells in read_table(file, ["label", "name"], optional=["run"]).values()} - {""}
+    if runs - {run}:
+        raise UserError(f"{file} was saved from another run, whose classes differ. Save it from this result's page.")
+    if not runs and file.stat().st_mtime < made.stat().st_mtime - 2:
+        message = f"{file} is older than the result. Names saved from an earlier run fit other classes."
+        warnings.warn(message, stacklevel=3)
+    return read_names(file, labels)
+
+
+def _answered(state: State, labels: Iterable[tuple[int, str]]) -> State:
+    """A blank label discards an image, and so does `junk`, unless a class goes by that name."""
+    answers = []
+    for row, label in labels:
+        is_junk = not label or (same_name(label) == "junk" and state.find(label) is None)
+        state, number = (state, JUNK) if is_junk else state.with_class(label)
+        answers.append((row, number))
+    return state.answer(answers) if answers else state
+
+
+def _differ(written: str, label: str) -> bool:
+    """A spreadsheet saves 001 as 1, which is no edit."""
+    return written != label and not (written.isdigit() and written.lstrip("0") == label.lstrip("0") and label)
+
+
+def _as_typed(path: str) -> str:
+    return unicodedata.normalize("NFC", path.replace("\\", "/"))

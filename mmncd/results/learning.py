@@ -1,0 +1,98 @@
+"""Fitting a result's features, with all that a person has said about them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mmncd.discovery.arrays import UNLABELLED
+from mmncd.discovery.checks import self_check
+from mmncd.discovery.fitting import Fit, Job
+from mmncd.discovery.relearning import refit, uncontested
+from mmncd.embedding.embedded import Embedded
+from mmncd.errors import UserError
+from mmncd.results.advice import warnings_about
+from mmncd.results.request import method_named
+from mmncd.results.result import Result
+from mmncd.results.state import JUNK, Class, State
+
+
+def state_for(data: Embedded, earlier: State | None = None) -> State:
+    """The state of images before a fit. Whatever an `earlier` one holds about the same content is taken over."""
+    state = earlier or State((), [], 0, np.empty(0, int), np.empty(0))
+    state, numbers = replace(state, classes=tuple(replace(item, is_new=True) for item in state.classes)), []
+    for name in data.inputs.classes:
+        if (number := state.find(name)) is None:
+            state, number = replace(state, classes=(*state.classes, Class(name))), len(state.classes)
+        state = state.changed(number, is_new=False)
+        numbers.append(number)
+    labels, pile = data.inputs.labels(), slice(state.num_known, None)
+    before = dict(zip(state.keys[pile], zip(state.ids[pile], state.confidence[pile], strict=True), strict=True))
+    rows = [
+        (numbers[n], 1) if n >= 0 else before.get(key, (UNLABELLED, 0))
+        for key, n in zip(data.keys, labels, strict=True)
+    ]
+    ids, confidence = np.array(rows, float).T
+    state = replace(
+        state, keys=data.keys, num_known=int(np.sum(labels >= 0)), ids=ids.astype(int), confidence=confidence
+    )
+    return state.with_answers(state.answers)
+
+
+def learn(result: Result, features: np.ndarray, num_new: int | None = None, check: bool = False) -> tuple[Result, Fit]:
+    """Give every photo that has no answer a class. The `Fit` is of the rows that are not junk.
+
+    Args:
+        num_new: The number of new classes, the named ones included. By default it stays if a person chose it.
+        check: Whether this is a whole `discover`, which runs the self-check and may make classes. Otherwise only
+            photos that have no class yet can.
+    """
+    state, summary = result.state, dict(result.summary)
+    kept = state.ids != JUNK
+    if not kept.any():
+        raise UserError("Every image is junk, so there is nothing to learn from. Move some back to a class.")
+    features = features if kept.all() else features[kept]
+    ids, labels = state.ids[kept], np.where(state.labelled, state.ids, UNLABELLED)[kept]
+    answered_in_pile = set(state.ids[state.num_known :][state.answered[state.num_known :]].tolist())
+    classes = {number: state.classes[number] for number in state.present}
+    held = [n for n, item in classes.items() if item.is_held or (item.is_new and (item.name or n in labels))]
+    if not check:
+        pile = slice(int(kept[: state.num_known].sum()), None)
+        held = sorted({*held, *(n for n in uncontested(features[pile], labels[pile], ids[pile]) if classes[n].is_new)})
+    known = [n for n, item in classes.items() if not item.is_new and n not in answered_in_pile and n not in held]
+    closed = tuple(known) if summary["all_new"] else ()
+
+    new = [number for number, item in classes.items() if item.is_new]
+    num_held = len(set(new) & set(held))
+    if num_new is not None or state.keeps_count:
+        wanted = (len(new) if num_new is None else num_new) - num_held
+        free = int(np.sum(labels == UNLABELLED))
+        has_room = bool(held) or len(set(labels.tolist()) - {UNLABELLED, *closed}) > 0
+        num_new = min(max(wanted, 0 if has_room else 1), free)
+    job = Job(num_new, closed, method_named(summary["method"]))
+    found = refit(features, labels, ids, held, job, len(state.classes) if check or UNLABELLED in ids else None)
+
+    all_ids, confidence = state.ids.copy(), state.confidence.copy()
+    all_ids[kept], confidence[kept] = found.labels, found.confidence
+    state = replace(state.with_classes(found.num_new), ids=all_ids, confidence=confidence)
+    if check:
+        summary["self_check"] = None if (score := self_check(found)) is None else round(score, 4)
+    ends = [end + num_held for end in found.draft.likely]
+    ends += [sum(state.classes[number].is_new for number in state.present)] * (num_new is None)
+    summary["num_new_range"] = [min(ends), max(ends)]
+    # Classes that went on from before are not the fit's own, and do not count towards a count that was asked for.
+    asked = None if new else num_new
+    summary["warnings"] = list(warnings_about(found, features, summary["self_check"], asked))
+    return replace(result, state=state, summary=summary | _about_classes(state, found)), found
+
+
+def _about_classes(state: State, found: Fit) -> dict[str, dict[str, str | float]]:
+    classes, prototypes = [state.classes[number] for number in found.classes], found.classifier.prototypes
+    known = [place for place, item in enumerate(classes) if not item.is_new]
+    nearest = (prototypes @ prototypes[known].T).argmax(1) if known else []
+    usual = found.classifier.usual_similarity.round(4).tolist()
+    return {
+        "nearest_known": {
+            item.title: classes[known[n]].title for item, n in zip(classes, nearest, strict=False) if item.is_new
+        },
+        "usual_similarity": {item.title: similarity for item, similarity in zip(classes, usual, strict=True)},
+    }

@@ -1,0 +1,136 @@
+"""A result with its encoder and features at hand: what `discover`, `refit` and `review` work on."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+import torch
+
+from mmncd.devices import announce, current_device
+from mmncd.discovery.fitting import Fit
+from mmncd.embedding.cache import open_cache
+from mmncd.embedding.embedded import Embedded, embed_inputs
+from mmncd.embedding.encoder import Encoder, StoredEncoder
+from mmncd.embedding.inputs import Inputs
+from mmncd.errors import UserError
+from mmncd.files.folders import scan_images
+from mmncd.models.stored import load_model
+from mmncd.results.folder import ASSIGNMENTS, INDEX, MODEL, SOURCES, SUMMARY, is_finished, read_json
+from mmncd.results.index import read_index
+from mmncd.results.learning import learn, state_for
+from mmncd.results.request import Request
+from mmncd.results.result import Result
+from mmncd.results.sources import seen_from
+from mmncd.results.state import JUNK, State
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Workspace:
+    result: Result
+    encoder: Encoder
+    features: np.ndarray  # [row of the state]
+
+    @classmethod
+    def discover(cls, inputs: Inputs, request: Request, earlier: State | None) -> tuple["Workspace", Fit]:
+        """Embed and fit. The answers and names of an `earlier` result still hold."""
+        announce(current_device(), "fp32")
+        logger.info("Loading the backbone %s.", request.backbone)
+        encoder = Encoder(request.backbone, request.size).to(current_device())
+        data, fingerprint = _embed(inputs, encoder)
+        request.check(data.inputs)
+        logger.info("Finding classes.")
+        summary = dict(num_new_estimated=request.num_new is None, all_new=request.all_new, method=request.method)
+        summary |= dict(backbone=request.backbone, size=encoder.framing.canvas, fingerprint=fingerprint)
+        state = replace(state_for(data, earlier), keeps_count=request.num_new is not None)
+        result, found = learn(Result(data.inputs, state, summary, []), data.features, request.num_new, check=True)
+        return cls(_with_run(result), encoder, data.features), found
+
+    @classmethod
+    def open(cls, folder: Path, result: Result) -> "Workspace":
+        """With the backbone in the result's own model. Only images that the cache lacks are read."""
+        if missing := {"all_new", "method", "backbone", "self_check", "num_new_range"} - result.summary.keys():
+            raise UserError(
+                f"{folder / SUMMARY} lacks {min(missing)}. Restore it, or run `mmncd discover --overwrite`."
+            )
+        encoder = StoredEncoder(folder / MODEL).to(current_device())
+        try:
+            data, fingerprint = _embed(result.inputs, encoder, result.state.keys if result.has_keys else ())
+        except UserError as error:
+            raise UserError(f"{error} If the images have moved, correct their folder in {folder / SOURCES}.") from error
+        if not result.has_keys:
+            result = _from_format_1(folder, result, data)
+        return cls(result, encoder, data.features)._holding(data, fingerprint)
+
+    def with_batch(self, pile: Path) -> "Workspace":
+        """Add the images of a further pile. They have no class until the next fit."""
+        inputs, prefix = self.result.inputs, Path(seen_from(self.result.inputs.pile, pile))
+        paths = [(prefix / path).as_posix() for path in scan_images(pile)]
+        fresh = sorted(set(paths) - set(inputs.paths))
+        skipped = tuple(pair for pair in inputs.skipped if pair[0] not in set(paths))
+        inputs = replace(inputs, paths=[*inputs.paths, *fresh], skipped=skipped)
+        added = self._holding(*_embed(inputs, self.encoder, self.result.state.keys))
+        # A later batch may hold known classes, and any number of newer ones.
+        state = replace(added.result.state, keeps_count=False)
+        summary = added.result.summary | dict(all_new=False, num_new_estimated=True)
+        return replace(added, result=replace(added.result, state=state, summary=summary))
+
+    def _holding(self, data: Embedded, fingerprint: str) -> "Workspace":
+        result = self.result
+        written = dict(zip(result.inputs.paths, result.written, strict=True))
+        summary = result.summary | dict(fingerprint=fingerprint, size=self.encoder.framing.canvas)
+        labels = [written.get(path, "") for path in data.inputs.paths]
+        return Workspace(
+            Result(data.inputs, state_for(data, result.state), summary, labels), self.encoder, data.features
+        )
+
+
+def reviewed_state(folder: Path) -> State | None:
+    """What a person has done to the result in `folder`, if anything. The index has it even if other files are gone."""
+    is_whole = is_finished(folder) and (folder / ASSIGNMENTS).exists() and read_json(folder / SOURCES)
+    if not is_whole:
+        state = read_index(folder / INDEX)[0] if (folder / INDEX).exists() else None
+    elif (result := Result.load(folder)).has_keys:
+        result.save_state(folder)  # with the edits to the table, which is about to be replaced
+        state = result.state
+    else:  # finding format 1's edits takes all its features, so first see whether any class has changed in size
+        is_edited = any(result.summary.get(key) != result.counts()[key] for key in ("cluster_sizes", "known_sizes"))
+        state = Workspace.open(folder, result).result.state if is_edited else None
+    return state if state and state.is_reviewed else None
+
+
+def _embed(inputs: Inputs, encoder: Encoder, keys: Sequence[bytes] = ()) -> tuple[Embedded, str]:
+    fingerprint = encoder.fingerprint()
+    with open_cache(fingerprint) as cache:
+        return embed_inputs(inputs, encoder, cache, keys), fingerprint
+
+
+def _with_run(result: Result) -> Result:
+    """Name the run by its outcome. A names file fits exactly the runs that have this name."""
+    digest = hashlib.sha256(json.dumps([result.inputs.paths, result.state.titles()]).encode()).hexdigest()
+    return replace(result, summary=result.summary | {"run": f"run-{digest[:12]}"})
+
+
+@torch.no_grad()
+def _from_format_1(folder: Path, result: Result, data: Embedded) -> Result:
+    """Format 1 has no record of what it wrote, so an edit is a label that its own model would not have given."""
+    model, old = cast(Any, load_model(folder / MODEL)[0]), result.state
+    points = (torch.from_numpy(data.features) - model.backbone.centre) @ model.backbone.matrix
+    logits = model.predict(points[None]).joint[0].numpy()
+    best = logits[:, model.num_known if result.summary["all_new"] else 0 :].max(1)
+    before = dict(zip(result.inputs.files(), old.ids.tolist(), strict=True))
+    ids, num_known = np.array([before[file] for file in data.inputs.files()]), len(data.inputs.known_files())
+    is_ours = (ids != JUNK) & (ids < logits.shape[1])
+    own = logits[np.arange(len(ids)), np.where(is_ours, ids, 0)]
+    edited = np.flatnonzero((~is_ours | (np.abs(own - best) > 0.05)) & (np.arange(len(ids)) >= num_known))
+    confidence = 1 / np.exp(logits - own[:, None]).sum(1)
+    state = State(
+        old.classes, data.keys, num_known, ids, confidence, keeps_count=not result.summary.get("num_new_estimated")
+    )
+    return _with_run(replace(result, state=state.answer(zip(edited, ids[edited], strict=True))))

@@ -1,0 +1,64 @@
+"""ONNX files, run as the manual shows and without PyTorch."""
+
+import json
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import FIXTURES, ROOT, run, train_folders, write_folders
+from piles import discover_tiny, write_images
+
+import mmncd
+from mmncd import UserError, cli
+
+EXAMPLE = re.search(r"```python\n(import json.*?)```", (ROOT / "docs/next-photos.md").read_text(), re.DOTALL)[1]
+
+
+def assert_same_answers(model, files):
+    script = f"""
+import json, sys
+for path in {list(map(str, files))!r}:
+    exec({EXAMPLE.replace('"photo.jpg"', "path").replace("print(", "answer = (")!r})
+    print(json.dumps([answer, scores[0].tolist(), novelty[0].item()]))
+assert "torch" not in sys.modules
+"""
+    ended = run([sys.executable, "-c", script])
+    assert ended.returncode == 0, ended.stderr
+    expected = mmncd.NCDInferencer(model, reject=True)(files)
+    for (name, scores, novelty), answer in zip(map(json.loads, ended.stdout.splitlines()), expected, strict=True):
+        assert name == answer["pred_class"]
+        assert [*scores, novelty] == pytest.approx([*answer["pred_scores"], answer["novelty"]], abs=0.02)
+    return [answer["pred_class"] for answer in expected]
+
+
+def test_a_discovered_model_with_its_names_and_threshold(monkeypatch):
+    discover_tiny(monkeypatch)
+    Path("names.csv").write_text("label,name\nnew_00,黄\n", encoding="utf-8")
+    mmncd.refit("out", names="names.csv")
+    write_images("unseen", (20, 20, 20), 1)
+    cli.run(["deploy", "out", "--out", "model.onnx"])
+    assert assert_same_answers("out", ["pile/yellow/0.png", "known/NA/0.png", "unseen/0.png"]) == [
+        "黄",
+        "NA",
+        "unknown",
+    ]
+    for out, message in [("model.onnx", "--overwrite"), ("model.pt", r"ends in \.onnx")]:
+        with pytest.raises(UserError, match=message):
+            mmncd.deploy("out", out)
+
+
+def test_a_trained_model():
+    write_folders()
+    train_folders()
+    mmncd.deploy("run/final.pth", "model.onnx")
+    assert_same_answers("run", sorted(Path("photos/test").glob("*/0.*")))
+
+
+@pytest.mark.filterwarnings("ignore:.*format 1")
+def test_a_result_of_format_1(monkeypatch):
+    monkeypatch.setenv("MMNCD_CACHE", str(Path("cache").resolve()))
+    shutil.copytree(FIXTURES / "discovery_v1", "old")
+    mmncd.deploy("old/result", "model.onnx")
+    assert assert_same_answers("old/result", ["old/pile/cyan/0.png", "old/pile/red/0.png"]) == ["new_01", "red"]

@@ -1,0 +1,211 @@
+"""Corrections, names and later photos, without the page; and what keeps them."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from helpers import FIXTURES
+from piles import KNOWN, NOVEL, discover_tiny, labels_in, rows, snapshot, write_images
+
+import mmncd
+from mmncd import UserError, cli
+from mmncd.files.tables import read_table, write_table
+
+NAMES = {"new_00": "yellow", "new_01": "cyan", "new_02": "pink"}
+
+
+@pytest.fixture
+def summary(in_a_folder_of_its_own, monkeypatch):
+    return discover_tiny(monkeypatch)
+
+
+def table(columns, pairs, name="table.csv"):
+    write_table(Path(name), columns.split(), pairs.items())
+    return name
+
+
+def edit(changes, file="out/assignments.csv"):
+    table("path label", labels_in(file) | changes, file)
+
+
+def overwrite(known="known", **options):
+    return mmncd.discover(known, "pile", "out", backbone="tiny", overwrite=True, **options)
+
+
+def test_names_reach_the_table_and_the_model_and_keep_their_ids(summary, capsys):
+    shutil.rmtree("tiny")
+    capsys.readouterr()
+    cli.run(["refit", "out", "--names", table("label name", NAMES)])
+    assert "Embedding" not in capsys.readouterr().err
+    assert all(label == Path(path).parent.name for path, label in labels_in().items())
+    after = json.loads(Path("out/summary.json").read_bytes())
+    assert after["class_ids"] == {NAMES.get(label, label): number for label, number in summary["class_ids"].items()}
+    (answer,) = mmncd.NCDInferencer("out/model.pth")("pile/cyan/0.png")
+    assert (answer["pred_class"], answer["is_new"]) == ("cyan", True)
+    assert mmncd.export("out", "sorted", names=table("label name", NAMES))["pink"] == 8, "the labels still work"
+
+
+def test_answers_are_never_overruled_and_junk_is_left_out(summary):
+    answers = {"yellow/0.png": "new_01", "pile/cyan/1.png": "grey", str(Path("pile/pink/0.png").resolve()): "junk"}
+    edit({"yellow/1.png": "GREY"})
+    mmncd.refit("out", corrections=table("path label", answers))
+    expected = {"yellow/0.png": "new_01", "cyan/1.png": "grey", "pink/0.png": "", "yellow/1.png": "grey"}
+    assert mmncd.refit("out")["num_junk"] == 1
+    assert labels_in().items() >= (expected | {"yellow/5.png": "new_00", "cyan/5.png": "new_01"}).items()
+    assert mmncd.export("out", "sorted", pile_only=True)["new_02"] == 7
+
+
+def test_two_corrections_free_a_class_that_was_mixed_in(summary):
+    overwrite(num_new=1)
+    mixed, lost = labels_in(), "pink"
+    assert mixed["pink/7.png"] in (mixed["yellow/7.png"], mixed["cyan/7.png"])
+    mmncd.refit("out", corrections=table("path label", {f"{lost}/{n}.png": "found" for n in (0, 1)}))
+    assert {Path(path).parent.name for path, label in labels_in().items() if label == "found"} == {lost}
+    assert labels_in()[f"{lost}/7.png"] == "found"
+
+
+def test_one_name_merges_for_good(summary):
+    mmncd.refit("out", names=table("label name", {"new_00": "Tulip", "new_02": "tulip\xa0", "new_01": "na"}))
+    after = mmncd.refit("out")
+    assert (after["cluster_sizes"], after["known_sizes"]["NA"]) == ({"Tulip": 20}, 10)
+
+
+def test_a_later_batch_joins_the_named_classes_or_makes_newer_ones(summary):
+    mmncd.refit("out", names=table("label name", {"new_00": "yellow"}))
+    for name, colour in [
+        ("yellow", NOVEL["yellow"]),
+        ("new_01", NOVEL["cyan"]),
+        ("NA", KNOWN["NA"]),
+        ("new_03", (20, 20, 20)),
+    ]:
+        write_images(f"later/{name}", colour, 8, seed=7)
+    for _ in range(2):  # the same batch is added once
+        assert mmncd.refit("out", add="later")["num_images"] == 34 + 32
+    later = {path: label for path, label in labels_in().items() if path.startswith("../later/")}
+    assert [Path(path).parent.name for path in later] == list(later.values())
+    assert mmncd.export("out", "sorted", pile_only=True)["yellow"] == 20
+
+
+@pytest.mark.parametrize("damage", ["", "summary.json", "sources.json"])
+def test_overwriting_keeps_answers_names_and_edits(summary, damage):
+    mmncd.refit(
+        "out", names=table("label name", NAMES), corrections=table("path label", {"cyan/0.png": "junk"}, "c.csv")
+    )
+    edit({"pink/0.png": "yellow"})
+    if damage:
+        mmncd.refit("out")
+        Path("out", damage).write_text("{")
+    Path("pile/pink").rename("pile/rose")
+    overwrite(num_new=3)
+    expected = {"cyan/0.png": "", "cyan/1.png": "cyan", "rose/0.png": "yellow", "rose/1.png": "pink"}
+    assert labels_in().items() >= expected.items()
+
+
+def test_an_answer_outlasts_a_run_that_lacks_its_photo(summary):
+    edit({"pink/0.png": "odd"})
+    shutil.move("pile/pink/0.png", "aside.png")
+    overwrite()
+    shutil.move("aside.png", "pile/back.png")
+    overwrite()
+    assert labels_in()["back.png"] == "odd"
+
+
+def test_the_corrected_table_may_be_the_known_images(summary):
+    edit({"pink/0.png": "new_00"})
+    before = labels_in()
+    overwrite("out/assignments.csv")
+    assert labels_in() == before
+
+
+def test_names_of_another_run_are_refused(summary):
+    Path("names.csv").write_text(f"label,name,run\nnew_00,yellow,{summary['run']}\n")
+    assert "yellow" in mmncd.NCDInferencer("out", names="names.csv").classes
+    overwrite(num_new=2)
+    for use in (mmncd.refit, mmncd.NCDInferencer, lambda result, names: mmncd.export(result, "sorted", names=names)):
+        with pytest.raises(UserError, match="another run"):
+            use("out", names="names.csv")
+
+
+def test_export_lists_what_is_gone_or_replaced_and_takes_a_known_photo_once(summary):
+    shutil.copy("known/NA/0.png", "pile/again.png")
+    overwrite()
+    Path("pile/pink/0.png").unlink()
+    shutil.copy("pile/cyan/0.png", "pile/pink/1.png")
+    with pytest.warns(UserWarning, match="2 image"):
+        sizes = mmncd.export("out", "sorted")
+    assert (sizes["new_02"], sizes["NA"]) == (6, 8)
+    assert [Path(row["path"]).name for row in rows("sorted/skipped.csv")] == ["0.png", "1.png"]
+
+
+def test_a_refit_killed_while_it_moves_its_files_in_is_finished_by_the_next(summary):
+    edit({"pink/0.png": "odd"})
+    mmncd.refit("out")
+    Path("out/.unfinished").mkdir()
+    for name in ("index.npz", "summary.json"):
+        Path("out", name).rename(Path("out/.unfinished", name))
+    assert mmncd.refit("out")["num_answers"] == 1
+
+
+def test_mistakes_get_a_sentence_and_change_nothing(summary):
+    before = snapshot("out")
+    for options, message in [
+        (dict(corrections=table("path label", {"gone.png": "cat"}, "a.csv")), r"Line 2 of a\.csv names 'gone\.png'"),
+        (dict(corrections=table("path label", {"cyan/0.png": "a", "pile/cyan/0.png": "b"}, "b.csv")), "second label"),
+        (dict(corrections={"cyan/0.png": "a"}), "must be a path"),
+        (dict(names=table("label name", {"new_09": "cat"})), "new_09"),
+        (dict(add="gone"), "does not exist"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            mmncd.refit("out", **options)
+    assert snapshot("out") == before
+    with pytest.raises(UserError, match="no finished result"):
+        mmncd.refit("pile")
+    assert not Path("pile/.lock").exists()
+    for key in ("method", "format_version"):
+        Path("out/summary.json").write_text(json.dumps({name: value for name, value in summary.items() if name != key}))
+        with pytest.raises(UserError, match=f"lacks {key}"):
+            mmncd.refit("out")
+
+
+def test_rejection_keeps_seen_classes_and_catches_another(summary):
+    for name, colour in NOVEL.items():
+        write_images(f"later/{name}", colour, 20, seed=7)
+    write_images("later/unseen", (20, 20, 20), 10)
+    mmncd.predict("out", "later", "plain.csv")
+    assert list(rows("plain.csv")[0]) == ["path", "label", "is_new", "confidence"]
+    assert "unknown" not in labels_in("plain.csv").values()
+    cli.run(["predict", "out", "later", "--out", "plain.csv", "--reject", "--overwrite"])
+    found = read_table(Path("plain.csv"), ["path", "label", "novelty"]).values()
+    assert {label for path, label, _ in found if "unseen" in path} == {"unknown"}
+    assert sum(label == "unknown" for _, label, _ in found) < 10 + 18
+    highest_kept = max(float(novelty) for _, label, novelty in found if label != "unknown")
+    assert all(float(novelty) >= highest_kept for _, label, novelty in found if label == "unknown")
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_stored_results_open_and_learn(version, monkeypatch):
+    """Never write these fixtures again: every later release must open them as they are."""
+    monkeypatch.setenv("MMNCD_CACHE", str(Path("cache").resolve()))
+    for name in ("known", "pile"):
+        shutil.copytree(FIXTURES / "discovery_v1" / name, name)
+    shutil.copytree(FIXTURES / f"discovery_v{version}/result", "out")
+    before = labels_in()
+    answers = mmncd.NCDInferencer("out")([f"pile/{path}" for path in ("cyan/0.png", "red/0.png")])
+    assert [answer["pred_class"] for answer in answers] == [before["cyan/0.png"], "red"]
+    edit({"yellow/0.png": "green"})
+    summary = mmncd.refit("out", names=table("label name", {"new_00": "yellow"}))
+    assert (summary["format_version"], summary["num_answers"]) == (2, version)
+    expected = before | {f"yellow/{n}.png": "yellow" for n in (1, 2, 3) if before[f"yellow/{n}.png"]}
+    assert labels_in() == expected | {"yellow/0.png": "green"}
+
+
+def test_a_result_of_format_1_rejects_without_being_changed(monkeypatch):
+    monkeypatch.setenv("MMNCD_CACHE", str(Path("cache").resolve()))
+    shutil.copytree(FIXTURES / "discovery_v1", "old")
+    write_images("unseen", (20, 20, 20), 1)
+    before = snapshot("old")
+    with pytest.warns(UserWarning, match="format 1"):
+        answers = mmncd.NCDInferencer("old/result", reject=True)(["unseen", "old/pile/cyan/0.png"])
+    assert [answer["pred_class"] for answer in answers] == ["unknown", "new_01"]
+    assert snapshot("old") == before
