@@ -1,4 +1,4 @@
-"""Time what the page of `mmncd review` waits for, on a copy of a result. Each question is answered with its first offer.
+"""Time what the page of `mmncd review` waits for, on a copy of a result. Each question gets its first offer.
 
 python tools/benchmark_review.py DIR
 """
