@@ -50,8 +50,10 @@ def read_index(path: Path) -> tuple[State, list[str]]:
                 about["keeps_count"],
             )
             return state, [about["written"][number] for number in arrays["written"].tolist()]
-    except (BadZipFile, EOFError, KeyError, ValueError) as error:
-        raise UserError(f"{path} is damaged. Restore it, or delete it and run `mmncd discover` again.") from error
+    except (BadZipFile, EOFError, FileNotFoundError, KeyError, ValueError) as error:
+        raise UserError(
+            f"{path} is missing or damaged. Restore it, or delete it and run `discover --overwrite`."
+        ) from error
 
 
 def _keys(array: np.ndarray) -> list[bytes]:

@@ -38,50 +38,46 @@ def state_for(data: Embedded, earlier: State | None = None) -> State:
     return state.with_answers(state.answers)
 
 
-def learn(result: Result, features: np.ndarray, num_new: int | None = None, check: bool = False) -> tuple[Result, Fit]:
+def learn(result: Result, features: np.ndarray, num_new: int | None = None, afresh: bool = False) -> tuple[Result, Fit]:
     """Give every photo that has no answer a class. The `Fit` is of the rows that are not junk.
 
     Args:
         num_new: The number of new classes, the named ones included. By default it stays if a person chose it.
-        check: Whether this is a whole `discover`, which runs the self-check and may make classes. Otherwise only
-            photos that have no class yet can.
+        afresh: As `discover` does: keep only the classes that a person has touched, and run the self-check.
     """
-    state, summary = result.state, dict(result.summary)
-    kept = state.ids != JUNK
+    state, summary, kept = result.state, dict(result.summary), result.state.ids != JUNK
     if not kept.any():
         raise UserError("Every image is junk, so there is nothing to learn from. Move some back to a class.")
     features = features if kept.all() else features[kept]
     ids, labels = state.ids[kept], np.where(state.labelled, state.ids, UNLABELLED)[kept]
-    answered_in_pile = set(state.ids[state.num_known :][state.answered[state.num_known :]].tolist())
-    classes = {number: state.classes[number] for number in state.present}
-    held = [n for n, item in classes.items() if item.is_held or (item.is_new and (item.name or n in labels))]
-    if not check:
-        pile = slice(int(kept[: state.num_known].sum()), None)
-        held = sorted({*held, *(n for n in uncontested(features[pile], labels[pile], ids[pile]) if classes[n].is_new)})
-    known = [n for n, item in classes.items() if not item.is_new and n not in answered_in_pile and n not in held]
-    closed = tuple(known) if summary["all_new"] else ()
+    pile = slice(int(kept[: state.num_known].sum()), None)
 
-    new = [number for number, item in classes.items() if item.is_new]
-    num_held = len(set(new) & set(held))
+    new = {number for number in state.present if state.classes[number].is_new}
+    held = {
+        n for n in state.present if state.classes[n].is_held or (n in new and (state.classes[n].name or n in labels))
+    }
+    if not afresh:
+        held |= new.intersection(uncontested(features[pile], labels[pile], ids[pile]))
+    open_classes = held | set(labels[pile].tolist()) - {UNLABELLED}
+    closed = set(state.present) - new - open_classes if summary["all_new"] else set()
     if num_new is not None or state.keeps_count:
-        wanted = (len(new) if num_new is None else num_new) - num_held
-        free = int(np.sum(labels == UNLABELLED))
-        has_room = bool(held) or len(set(labels.tolist()) - {UNLABELLED, *closed}) > 0
-        num_new = min(max(wanted, 0 if has_room else 1), free)
-    job = Job(num_new, closed, method_named(summary["method"]))
-    found = refit(features, labels, ids, held, job, len(state.classes) if check or UNLABELLED in ids else None)
+        least = 0 if held | set(labels.tolist()) - {UNLABELLED} - closed else 1  # the pile must have somewhere to go
+        wanted = (len(new) if num_new is None else num_new) - len(held & new)
+        num_new = min(max(wanted, least), int(np.sum(labels == UNLABELLED)))
+    job = Job(num_new, tuple(sorted(closed)), method_named(summary["method"]))
+    found = refit(features, labels, ids, sorted(held), job, len(state.classes) if afresh or UNLABELLED in ids else None)
 
     all_ids, confidence = state.ids.copy(), state.confidence.copy()
     all_ids[kept], confidence[kept] = found.labels, found.confidence
     state = replace(state.with_classes(found.num_new), ids=all_ids, confidence=confidence)
-    if check:
+    if afresh:
         summary["self_check"] = None if (score := self_check(found)) is None else round(score, 4)
-    ends = [end + num_held for end in found.draft.likely]
-    ends += [sum(state.classes[number].is_new for number in state.present)] * (num_new is None)
+    ends = [end + len(held & new) for end in found.draft.likely]
+    if num_new is None:
+        ends.append(sum(state.classes[number].is_new for number in state.present))
     summary["num_new_range"] = [min(ends), max(ends)]
     # Classes that went on from before are not the fit's own, and do not count towards a count that was asked for.
-    asked = None if new else num_new
-    summary["warnings"] = list(warnings_about(found, features, summary["self_check"], asked))
+    summary["warnings"] = list(warnings_about(found, features, summary["self_check"], None if new else num_new))
     return replace(result, state=state, summary=summary | _about_classes(state, found)), found
 
 

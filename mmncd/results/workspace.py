@@ -49,7 +49,7 @@ class Workspace:
         summary = dict(num_new_estimated=request.num_new is None, all_new=request.all_new, method=request.method)
         summary |= dict(backbone=request.backbone, size=encoder.framing.canvas, fingerprint=fingerprint)
         state = replace(state_for(data, earlier), keeps_count=request.num_new is not None)
-        result, found = learn(Result(data.inputs, state, summary, []), data.features, request.num_new, check=True)
+        result, found = learn(Result(data.inputs, state, summary, []), data.features, request.num_new, afresh=True)
         return cls(_with_run(result), encoder, data.features), found
 
     @classmethod
@@ -93,8 +93,8 @@ class Workspace:
 
 def reviewed_state(folder: Path) -> State | None:
     """What a person has done to the result in `folder`, if anything. The index has it even if other files are gone."""
-    is_whole = is_finished(folder) and (folder / ASSIGNMENTS).exists() and read_json(folder / SOURCES)
-    if not is_whole:
+    needed = [ASSIGNMENTS, INDEX if "fingerprint" in read_json(folder / SUMMARY) else MODEL]
+    if not (is_finished(folder) and read_json(folder / SOURCES) and all((folder / name).exists() for name in needed)):
         state = read_index(folder / INDEX)[0] if (folder / INDEX).exists() else None
     elif (result := Result.load(folder)).has_keys:
         result.save_state(folder)  # with the edits to the table, which is about to be replaced

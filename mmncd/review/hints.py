@@ -13,7 +13,7 @@ from mmncd.discovery.space import fit_space
 from mmncd.errors import UserError
 from mmncd.results.state import JUNK, State
 
-LIKELY_MERGE = 0.6  # how like each other two classes must be, as a share of how like itself the tighter one is
+LIKELY_MERGE = 0.47  # the cosine between two classes' means. Above it, about one pair in three was one class
 SUSPECT_LEAD = 0.05  # by which another class must beat a known photo's own
 
 
@@ -54,14 +54,12 @@ class Hints:
 
     def merges(self, state: State, count: int = 4) -> list[tuple[int, int]]:
         """Pairs of a new class and a larger or a known one that look like one class."""
-        numbers, sums = np.array(state.present), self._sums(state)
-        sums, sizes = sums[numbers], np.bincount(state.ids[state.ids >= 0])[numbers]
-        # The mean cosine between two photos, of two classes or of one.
-        pairs = (sums @ sums.T - np.diag(sizes)) / np.maximum(np.outer(sizes, sizes) - np.diag(sizes), 1)
-        own = np.where(sizes > 1, pairs.diagonal(), pairs.diagonal().max()).clip(0.01)
+        numbers = np.array(state.present)
+        means, sizes = unit(self._sums(state)[numbers]), np.bincount(state.ids[state.ids >= 0])[numbers]
         is_new = np.array([state.classes[number].is_new for number in numbers])
         rank = np.argsort(np.lexsort((sizes, ~is_new)))
-        likeness = pairs / np.maximum.outer(own, own) * (is_new[:, None] & (rank[:, None] < rank))
+        # The search has already tried hard to give photos to the known classes.
+        likeness = (means @ means.T - np.where(is_new, 0, 0.15)) * (is_new[:, None] & (rank[:, None] < rank))
         sources = [n for n in np.argsort(-likeness.max(1))[:count] if likeness[n].max() > LIKELY_MERGE]
         return [(int(numbers[n]), int(numbers[likeness[n].argmax()])) for n in sources]
 
