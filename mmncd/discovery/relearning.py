@@ -19,21 +19,25 @@ def refit(
     held: Collection[int],
     job: Job,
     first_new: int | None = None,
+    whole: Collection[int] = (),
 ) -> Fit:
     """`before` has each row's class so far, if it had one. The `held` classes are sure to last, even without labels.
 
     Further classes are numbered from `first_new`. Without it none is made, as each fit would otherwise add a few.
+    The held classes among `whole` keep all of their rows.
     """
     may_add, first_new = first_new is not None, first_new or 0
     first_new = max(first_new, int(labels.max()) + 1, int(before.max()) + 1)
-    anchored = _with_anchors(features, labels, before, held, job.seed)
+    anchored = _with_anchors(features, labels, before, held, whole, job.seed)
     draft = search(features, anchored, job, first_new)
-    before = before[draft.things.first_rows()]
-    found = inherit(draft.found, before, first_new, set(anchored.tolist()) | set(job.closed))
-    found = found if may_add else np.where(found < first_new, found, before)
+    things_before, stays = before[draft.things.first_rows()], np.isin(before, list(set(held) & set(whole)))
+    found = inherit(draft.found, things_before, first_new, set(anchored.tolist()) | set(job.closed))
+    found = found if may_add else np.where(found < first_new, found, things_before)
     # The anchors have done their work, and may move like any other row.
     given = np.where(anchored == labels, draft.given, UNLABELLED)[draft.originals]
-    return conclude(features, replace(draft, found=found, given=np.where(labels == UNLABELLED, given, labels)))
+    fit = conclude(features, replace(draft, found=found, given=np.where(labels == UNLABELLED, given, labels)))
+    # One prototype may serve a merged class badly, but the merge stands.
+    return replace(fit, labels=np.where(stays, before, fit.labels))
 
 
 def uncontested(features: np.ndarray, labels: np.ndarray, before: np.ndarray) -> list[int]:
@@ -75,9 +79,14 @@ def _kept(found: np.ndarray, before: np.ndarray, count: int) -> np.ndarray:
 
 
 def _with_anchors(
-    features: np.ndarray, labels: np.ndarray, before: np.ndarray, held: Collection[int], seed: int
+    features: np.ndarray,
+    labels: np.ndarray,
+    before: np.ndarray,
+    held: Collection[int],
+    whole: Collection[int],
+    seed: int,
 ) -> np.ndarray:
-    """Label half of each held class: the half that is less like the answers which went to other classes."""
+    """Label a held class `whole`, or else the half that is less like the answers which went to other classes."""
     anchored, answered = labels.copy(), np.flatnonzero(labels != UNLABELLED)
     answered = answered[sample(len(answered), 2000, seed)]
     centre = features[sample(len(features), 2000, seed)].mean(0)
@@ -87,5 +96,5 @@ def _with_anchors(
         rows = rows[sample(len(rows), 2 * MAX_ANCHORS, seed)]
         cosines, agrees = unit(features[rows] - centre) @ answers.T, labels[answered] == number
         support = cosines[:, agrees].max(1, initial=-1) - cosines[:, ~agrees].max(1, initial=-1)
-        anchored[rows[np.argsort(-support)[: (len(rows) + 1) // 2]]] = number
+        anchored[rows[np.argsort(-support)[: len(rows) if number in whole else (len(rows) + 1) // 2]]] = number
     return anchored

@@ -51,8 +51,14 @@ def with_corrections(state: State, inputs: Inputs, file: Path) -> State:
 
 def with_names(state: State, file: Path, run: str | None, made: Path) -> State:
     labels = {text for item in state.classes for text in (item.label, item.title)}
-    names = {state.find(label): name for label, name in names_for(file, labels, run, made).items()}
-    return state.rename({number: name for number, name in names.items() if number is not None})
+    names: dict[int, str] = {}
+    for label, name in names_for(file, labels, run, made).items():
+        # The label of a class that has been merged away does not rename the one that it joined, if that has a row.
+        if (number := state.find(label, label_first=True)) is not None and (
+            number not in names or label == state.classes[number].label
+        ):
+            names[number] = name
+    return state.rename(names)
 
 
 def names_for(file: Path, labels: Iterable[str], run: str | None, made: Path) -> dict[str, str]:
@@ -69,7 +75,9 @@ def names_for(file: Path, labels: Iterable[str], run: str | None, made: Path) ->
 def _answered(state: State, labels: Iterable[tuple[int, str]]) -> State:
     """A blank label discards an image, and so does `junk`, unless a class goes by that name."""
     answers = []
-    for row, label in labels:
+    padded = {item.title.lstrip("0"): item.title for item in state.classes if item.title.isdigit()}
+    for row, typed in labels:
+        label = padded.get(typed, typed) if typed and state.find(typed) is None else typed
         is_junk = not label or (same_name(label) == "junk" and state.find(label) is None)
         state, number = (state, JUNK) if is_junk else state.with_class(label)
         answers.append((row, number))

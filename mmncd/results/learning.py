@@ -21,7 +21,7 @@ def state_for(data: Embedded, earlier: State | None = None) -> State:
     state = earlier or State((), [], 0, np.empty(0, int), np.empty(0))
     state, numbers = replace(state, classes=tuple(replace(item, is_new=True) for item in state.classes)), []
     for name in data.inputs.classes:
-        if (number := state.find(name)) is None:
+        if (number := state.find(name, label_first=True)) is None:
             state, number = replace(state, classes=(*state.classes, Class(name))), len(state.classes)
         state = state.changed(number, is_new=False)
         numbers.append(number)
@@ -32,6 +32,10 @@ def state_for(data: Embedded, earlier: State | None = None) -> State:
         for key, n in zip(data.keys, labels, strict=True)
     ]
     ids, confidence = np.array(rows, float).T
+    # A photo that has been put into a known class since it was answered is of that class.
+    was_known = set(state.keys[: state.num_known])
+    given = {key: numbers[n] for key, n in zip(data.keys, labels, strict=True) if n >= 0 and key not in was_known}
+    state = replace(state, answers={key: given.get(key, number) for key, number in state.answers.items()})
     state = replace(
         state, keys=data.keys, num_known=int(np.sum(labels >= 0)), ids=ids.astype(int), confidence=confidence
     )
@@ -56,16 +60,18 @@ def learn(result: Result, features: np.ndarray, num_new: int | None = None, afre
     held = {
         n for n in state.present if state.classes[n].is_held or (n in new and (state.classes[n].name or n in labels))
     }
+    calm, may_add = set(uncontested(features[pile], labels[pile], ids[pile])), afresh or UNLABELLED in ids
     if not afresh:
-        held |= new.intersection(uncontested(features[pile], labels[pile], ids[pile]))
+        held |= new & calm
     open_classes = held | set(labels[pile].tolist()) - {UNLABELLED}
     closed = set(state.present) - new - open_classes if summary["all_new"] else set()
     if num_new is not None or state.keeps_count:
         least = 0 if held | set(labels.tolist()) - {UNLABELLED} - closed else 1  # the pile must have somewhere to go
         wanted = (len(new) if num_new is None else num_new) - len(held & new)
         num_new = min(max(wanted, least), int(np.sum(labels == UNLABELLED)))
+    whole = {number for number in calm if may_add or state.classes[number].is_held}
     job = Job(num_new, tuple(sorted(closed)), method_named(summary["method"]))
-    found = refit(features, labels, ids, sorted(held), job, len(state.classes) if afresh or UNLABELLED in ids else None)
+    found = refit(features, labels, ids, sorted(held), job, len(state.classes) if may_add else None, whole)
 
     all_ids, confidence = state.ids.copy(), state.confidence.copy()
     all_ids[kept], confidence[kept] = found.labels, found.confidence

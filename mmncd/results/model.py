@@ -41,6 +41,7 @@ def describe_fit(encoder: Encoder, result: Result, features: np.ndarray, found: 
         "framing": asdict(encoder.framing),
         "labels": [item.label for item in classes],
         "names": [item.title for item in classes],
+        "former_labels": [item.label for item in result.state.classes if item not in classes],
         "run": result.summary["run"],
         "threshold": novelty_threshold(features[np.flatnonzero(result.state.ids != JUNK)[rows]], found.labels[rows]),
     }

@@ -30,9 +30,10 @@ class Result:
         return "fingerprint" in self.summary
 
     @classmethod
-    def load(cls, folder: Path) -> "Result":
+    def load(cls, folder: Path, summary: dict[str, Any] | None = None) -> "Result":
         """With all the answers, and with any edits to assignments.csv as further ones."""
-        summary, table = layout.read_summary(folder), read_table(folder / layout.ASSIGNMENTS, ["path", "label"])
+        summary = summary or layout.read_summary(folder)
+        table = read_table(folder / layout.ASSIGNMENTS, ["path", "label"])
         skipped = read_table(folder / layout.SKIPPED, layout.SKIPPED_COLUMNS) if summary.get("num_skipped") else {}
         paths = [path for path, _ in table.values()]
         inputs = read_sources(folder, paths, [(path, reason) for path, reason in skipped.values()])

@@ -43,7 +43,7 @@ class SavedModel(nn.Module):
         known, num_novel = saved["known_classes"], 0 if trial.novel is None else trial.novel.shape[-1]
         free = (label for number in count() if (label := f"new_{number:02}") not in known)
         labels = saved.get("labels") or [*known, *islice(free, num_novel)]
-        titles = _renamed(labels, saved.get("names", labels), names, saved.get("run"), self.path)
+        titles = _renamed(labels, names, saved, self.path)
         self.known = set(titles[: len(known)])
         if trial.novel is None:
             warnings.warn(f"{self.path} has only been pretrained, so it assigns known classes only.", stacklevel=3)
@@ -70,12 +70,14 @@ def _find_model(path: Path) -> Path:
     return path / MODEL
 
 
-def _renamed(labels: list[str], titles: list[str], table: Path | None, run: str | None, made: Path) -> list[str]:
+def _renamed(labels: list[str], table: Path | None, saved: dict[str, Any], made: Path) -> list[str]:
+    titles = saved.get("names", labels)
     if table is None:
         return titles
-    names, spellings = names_for(table, {*labels, *titles}, run, made), dict[str, str]()
+    names = names_for(table, {*labels, *titles, *saved.get("former_labels", ())}, saved.get("run"), made)
+    spellings: dict[str, str] = {}
     titles = [
-        plain(name) if (name := names.get(old) or names.get(label)) else old
+        plain(name) if (name := names.get(label) or names.get(old)) else old
         for label, old in zip(labels, titles, strict=True)
     ]
     return [spellings.setdefault(same_name(title), title) for title in titles]

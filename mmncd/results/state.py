@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,6 +19,7 @@ class Class:
     name: str = ""
     is_new: bool = True
     is_held: bool = False  # a person has shaped it, so learning keeps it
+    merged_into: int | None = None
 
     @property
     def title(self) -> str:
@@ -65,15 +66,18 @@ class State:
         titles = [item.title for item in self.classes]
         return [titles[number] if number >= 0 else "" for number in self.ids[self.num_known :].tolist()]
 
-    def find(self, text: str) -> int | None:
-        """The class that goes by `text`, or else the one that was first labelled so."""
-        wanted = same_name(text)
-        return self._numbers.get(wanted)
+    def find(self, text: str, label_first: bool = False) -> int | None:
+        """The class whose name is `text`, or else whose label it is. A merged class leads to where its photos went."""
+        wanted, (labels, names) = same_name(text), self._numbers
+        number = labels.get(wanted, names.get(wanted)) if label_first else names.get(wanted, labels.get(wanted))
+        while number is not None and (target := self.classes[number].merged_into) is not None:
+            number = target
+        return number
 
     @cached_property
-    def _numbers(self) -> dict[str, int]:
+    def _numbers(self) -> tuple[dict[str, int], dict[str, int]]:
         labels = {same_name(item.label): number for number, item in enumerate(self.classes)}
-        return labels | {same_name(item.name): number for number, item in enumerate(self.classes) if item.name}
+        return labels, {same_name(item.name): number for number, item in enumerate(self.classes) if item.name}
 
     def with_classes(self, number: int) -> Self:
         """With that many further new classes, still empty."""
@@ -86,9 +90,9 @@ class State:
             return self, number
         return self.with_classes(1).changed(len(self.classes), name=plain(text)), len(self.classes)
 
-    def changed(self, number: int, **fields: str | bool) -> Self:
+    def changed(self, number: int, **fields: Any) -> Self:
         classes = list(self.classes)
-        classes[number] = replace(classes[number], **fields)  # type: ignore[arg-type]
+        classes[number] = replace(classes[number], **fields)
         return replace(self, classes=tuple(classes))
 
     def answer(self, answers: Iterable[tuple[int, int]]) -> Self:
@@ -115,7 +119,9 @@ class State:
         answers = {key: target if number == source else number for key, number in self.answers.items()}
         merged = replace(self, answers=answers).regroup(rows, np.full(len(rows), target))
         name = self.classes[target].name or (self.classes[source].name if self.classes[target].is_new else "")
-        return merged.changed(source, name="", is_held=False).changed(target, name=name, is_held=True)
+        return merged.changed(source, name="", is_held=False, merged_into=target).changed(
+            target, name=name, is_held=True, merged_into=None
+        )
 
     def rename(self, names: Mapping[int, str]) -> Self:
         """Classes that end up with one name are merged, into a known one if there is one. A blank takes a name away."""
@@ -123,7 +129,7 @@ class State:
         for number, name in names.items():
             state = state.changed(number, name=plain(name))
         owners: dict[str, int] = {}
-        for number in sorted(range(len(state.classes)), key=lambda n: (state.classes[n].is_new, n in names)):
+        for number in sorted(self.present, key=lambda number: (self.classes[number].is_new, number in names)):
             owner = owners.setdefault(same_name(state.classes[number].title), number)
             if number in names or owner in names:
                 state = state.merge(number, owner)

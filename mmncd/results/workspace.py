@@ -3,7 +3,9 @@
 import hashlib
 import json
 import logging
+import posixpath
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
@@ -20,7 +22,7 @@ from mmncd.embedding.inputs import Inputs
 from mmncd.errors import UserError
 from mmncd.files.folders import scan_images
 from mmncd.models.stored import load_model
-from mmncd.results.folder import ASSIGNMENTS, INDEX, MODEL, SOURCES, SUMMARY, is_finished, read_json
+from mmncd.results.folder import ASSIGNMENTS, INDEX, MODEL, SOURCES, STAGING, SUMMARY, is_finished, read_json
 from mmncd.results.index import read_index
 from mmncd.results.learning import learn, state_for
 from mmncd.results.request import Request
@@ -70,11 +72,12 @@ class Workspace:
 
     def with_batch(self, pile: Path) -> "Workspace":
         """Add the images of a further pile. They have no class until the next fit."""
-        inputs, prefix = self.result.inputs, Path(seen_from(self.result.inputs.pile, pile))
-        paths = [(prefix / path).as_posix() for path in scan_images(pile)]
-        fresh = sorted(set(paths) - set(inputs.paths))
-        skipped = tuple(pair for pair in inputs.skipped if pair[0] not in set(paths))
-        inputs = replace(inputs, paths=[*inputs.paths, *fresh], skipped=skipped)
+        inputs, found = self.result.inputs, [Path(path) for path in scan_images(pile)]
+        folders = {folder: seen_from(inputs.pile, pile / folder) for folder in {path.parent for path in found}}
+        paths = [posixpath.normpath(f"{folders[path.parent]}/{path.name}") for path in found]
+        fresh = set(paths) - set(inputs.paths)
+        skipped = tuple(pair for pair in inputs.skipped if pair[0] not in fresh)
+        inputs = replace(inputs, paths=[*inputs.paths, *sorted(fresh)], skipped=skipped)
         added = self._holding(*_embed(inputs, self.encoder, self.result.state.keys))
         # A later batch may hold known classes, and any number of newer ones.
         state = replace(added.result.state, keeps_count=False)
@@ -93,16 +96,30 @@ class Workspace:
 
 def reviewed_state(folder: Path) -> State | None:
     """What a person has done to the result in `folder`, if anything. The index has it even if other files are gone."""
-    needed = [ASSIGNMENTS, INDEX if "fingerprint" in read_json(folder / SUMMARY) else MODEL]
-    if not (is_finished(folder) and read_json(folder / SOURCES) and all((folder / name).exists() for name in needed)):
-        state = read_index(folder / INDEX)[0] if (folder / INDEX).exists() else None
-    elif (result := Result.load(folder)).has_keys:
+    has_index, has_table = (folder / INDEX).exists(), (folder / ASSIGNMENTS).exists() and read_json(folder / SOURCES)
+    # Without a summary, a run may have been killed while it moved its files in, and the table may be the next one's.
+    if has_index and has_table and (is_finished(folder) or not (folder / STAGING).exists()):
+        result = Result.load(folder, None if is_finished(folder) else {"fingerprint": None})
         result.save_state(folder)  # with the edits to the table, which is about to be replaced
-        state = result.state
-    else:  # finding format 1's edits takes all its features, so first see whether any class has changed in size
-        is_edited = any(result.summary.get(key) != result.counts()[key] for key in ("cluster_sizes", "known_sizes"))
-        state = Workspace.open(folder, result).result.state if is_edited else None
+        state: State | None = result.state
+    elif has_index:
+        state = read_index(folder / INDEX)[0]
+    else:
+        state = (
+            _edited_format_1(folder) if has_table and read_json(folder / SUMMARY).get("format_version") == 1 else None
+        )
     return state if state and state.is_reviewed else None
+
+
+def _edited_format_1(folder: Path) -> State | None:
+    """Finding its edits takes all its features, so that waits for a sign of any."""
+    result = Result.load(folder)
+    if any(result.summary.get(key) != result.counts()[key] for key in ("cluster_sizes", "known_sizes")):
+        return Workspace.open(folder, result).result.state
+    if (folder / ASSIGNMENTS).stat().st_mtime > (folder / SUMMARY).stat().st_mtime:
+        with suppress(UserError):  # a mere copy can be newer too, and its images may be gone
+            return Workspace.open(folder, result).result.state
+    return None
 
 
 def _embed(inputs: Inputs, encoder: Encoder, keys: Sequence[bytes] = ()) -> tuple[Embedded, str]:

@@ -35,11 +35,14 @@ async function pickClass(title, rows, { fresh = false, except } = {}) {
     else return;
     event.preventDefault();
   };
-  const order = await inTurn(() => ask("likeliest", { body: { rows } }));
-  if (!order) return null;
-  items = order.classes.map((id) => classes.get(id)).filter((item) => item && item.id !== except);
-  list();
+  // It opens at once, or what is typed next would be taken for commands. The order follows.
+  $(".options", picker).replaceChildren();
   picker.showModal();
+  inTurn(async () => {
+    const order = await ask("likeliest", { body: { rows } });
+    items = order.classes.map((id) => classes.get(id)).filter((item) => item && item.id !== except);
+    if (input.oninput === list) list();
+  });
   await new Promise((resolve) => (picker.onclose = resolve));
   return choice;
 }

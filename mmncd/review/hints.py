@@ -91,10 +91,14 @@ class Hints:
         )
 
     def recount(self, state: State, count: int) -> State:
-        """Cut all new classes afresh into `count`. Answers stay in their class, or follow it into another."""
-        rows = np.flatnonzero(np.isin(state.ids, [number for number in state.present if state.classes[number].is_new]))
+        """Cut the new classes that have no name afresh, to make `count` in all. Answers stay, or follow their class."""
+        new = [number for number in state.present if state.classes[number].is_new]
+        unnamed = [number for number in new if not state.classes[number].name]
+        rows, count = np.flatnonzero(np.isin(state.ids, unnamed)), count - len(new) + len(unnamed)
         if not 1 <= count <= len(rows):
-            raise UserError(f"The {len(rows)} photos in new classes cannot make {count} classes.")
+            raise UserError(
+                "Classes with a name stay as they are, and the others cannot make that count. Merge or split."
+            )
         first = len(state.classes)
         ids = inherit(first + self._cut(rows, count), state.ids[rows], first)
         ids[ids >= first] = first + renumber(ids[ids >= first])

@@ -238,8 +238,8 @@ function start() {
   // A name that is still being typed is saved when the page is left.
   addEventListener("pagehide", () => {
     const item = newClasses().find(({ id }) => cards.get(id)?.contains(document.activeElement));
-    const name = document.activeElement.matches("input") && document.activeElement.value;
-    if (!item || name === false || plain(name) === item.name) return;
+    const { isTyping, value: name } = document.activeElement;
+    if (!item || !isTyping) return;
     navigator.sendBeacon(address("actions/rename"), new Blob([JSON.stringify({ number: item.id, name })], { type: "application/json" }));
   });
   addEventListener("visibilitychange", refresh);

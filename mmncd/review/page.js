@@ -110,6 +110,7 @@ function makeCard({ id, label, isNew }, kind) {
     input.ariaLabel = `Name for ${label}`;
     input.setAttribute("list", "names");
     input.onfocus = suggestNames;
+    for (const type of ["input", "change", "blur"]) input.addEventListener(type, () => (input.isTyping = type === "input"));
     input[source.namesAtOnce ? "oninput" : "onchange"] = () => source.rename(id, input.value);
     input.onkeydown = (event) => {
       if (event.key !== "Enter" || event.isComposing) return;
@@ -140,7 +141,7 @@ function fillCard(item) {
   const [leader] = item.group;
   const others = item.group.filter((other) => other !== item).map((other) => other.label);
   card.style.setProperty("--colour", colourOf(item));
-  if (input && (input !== document.activeElement || !document.hasFocus())) input.value = item.name;
+  if (input && !input.isTyping) input.value = item.name;
   $("h3 bdi", card).textContent = item.isNew ? item.label : titleOf(item);
   $(".size", card).textContent = counted(item.size, "image");
   $(".merged", card).hidden = !item.isNew || !others.length;

@@ -63,6 +63,7 @@ def create_app(session: "Session", token: str) -> Flask:
     def view() -> dict[str, Any]:
         """Nothing, if the caller's version is current."""
         with turn:
+            session.take_edits()
             return {} if request.args.get("version", type=int) == session.version else session.view()
 
     @app.post("/actions/<name>")
@@ -70,6 +71,7 @@ def create_app(session: "Session", token: str) -> Flask:
         if name not in ("move", "confirm", "rename", "merge", "split", "recount", "undo", "learn"):
             abort(404)
         with turn:
+            session.take_edits()
             getattr(session, name)(**_arguments(session, name))
             return session.view()
 

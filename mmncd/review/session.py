@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from mmncd.discovery.arrays import UNLABELLED
 from mmncd.errors import UserError
-from mmncd.results.folder import staged
+from mmncd.results.folder import ASSIGNMENTS, staged
 from mmncd.results.learning import learn
 from mmncd.results.result import Result
 from mmncd.results.state import JUNK, State
@@ -28,8 +29,15 @@ logger = logging.getLogger(__name__)
 class Session:
     def __init__(self, folder: Path, work: Workspace) -> None:
         self.folder, self.work, self.hints = folder, work, Hints(work.features, work.result.state)
-        with staged(folder) as staging:  # it may be of format 1, or have lost images
-            self.result = work.result.save(staging, folder)
+        if UNLABELLED in work.result.state.ids:  # an image has been replaced
+            learnt, found = learn(work.result, work.features)
+            self.result = publish(replace(work, result=learnt), found, folder)
+        elif Result.load(folder).state.keys != work.result.state.keys:  # it is of format 1, or has lost images
+            with staged(folder) as staging:
+                self.result = work.result.save(staging, folder)
+        else:
+            self.result = work.result
+        self.table_time = 0
         self.version, self.history = 0, deque[tuple[str, State]](maxlen=UNDO_DEPTH)
         self.moves: list[tuple[int, int]] | None = None  # by the last learning: rows, with the class that they left
         self.background = ThreadPoolExecutor(1)
@@ -37,6 +45,18 @@ class Session:
     @property
     def state(self) -> State:
         return self.result.state
+
+    def take_edits(self) -> None:
+        """Edits to assignments.csv become answers as they are saved, so that they and the page's keep their order."""
+        if (time := (self.folder / ASSIGNMENTS).stat().st_mtime_ns) != self.table_time:
+            current = Result.load(self.folder)
+            is_edited, self.result = (
+                current.written != self.result.written,
+                replace(self.result, written=current.written),
+            )
+            if is_edited:
+                self._change("the edits to assignments.csv", current.state)
+            self.table_time = time
 
     def view(self) -> dict[str, Any]:
         view, suspects, moves = describe(self.result), self.hints.suspects(self.state), (self.moves or [])[:SHOWN_MOVES]
@@ -89,8 +109,8 @@ class Session:
             self.moves = None
 
     def learn(self) -> None:
-        current = Result.load(self.folder)  # assignments.csv may have been edited meanwhile
-        learnt, found = learn(replace(current, inputs=self.result.inputs), self.work.features)
+        current = self.result
+        learnt, found = learn(current, self.work.features)
         self.result = publish(replace(self.work, result=learnt), found, self.folder, with_report=False)
         self.history.append(("learning", current.state))
         moved = np.flatnonzero(current.state.ids != self.state.ids)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from helpers import FIXTURES
-from piles import KNOWN, NOVEL, discover_tiny, labels_in, rows, snapshot, write_images
+from piles import KNOWN, NOVEL, discover_tiny, labels_in, rows, snapshot, write_dinov2, write_images
 
 import mmncd
 from mmncd import UserError, cli
@@ -71,6 +71,40 @@ def test_one_name_merges_for_good(summary):
     assert (after["cluster_sizes"], after["known_sizes"]["NA"]) == ({"Tulip": 20}, 10)
 
 
+@pytest.mark.parametrize("second", ["new_01", "new_02"])
+def test_a_merge_outlasts_a_later_batch_and_an_overwrite_and_its_labels_still_work(summary, second):
+    mmncd.refit("out", names=table("label name", {"new_00": "cat", second: "cat"}))
+    merged = {path: label for path, label in labels_in().items() if label == "cat"}
+    write_images("later", (20, 20, 20), 4)
+    mmncd.refit("out", add="later", corrections=table("path label", {"deep/er/001/0.png": second}, "c.csv"))
+    assert labels_in().items() >= (merged | {"deep/er/001/0.png": "cat"}).items()
+    assert "cat" in mmncd.NCDInferencer("out", names=table("label name", {"new_00": "cat", second: "cat"})).classes
+    overwrite(all_new=True)
+    assert labels_in().items() >= merged.items()
+
+
+def test_a_known_classs_name_may_pass_to_another_class(summary):
+    mmncd.refit("out", names=table("label name", {"grey": "silver", "new_00": "grey"}))
+    after = mmncd.refit("out")
+    assert (after["known_sizes"]["silver"], after["cluster_sizes"]["grey"]) == (0, 12)
+
+
+def test_a_photo_put_into_known_later_takes_its_label_there(summary):
+    edit({"pink/0.png": "grey", "pink/1.png": "1"})
+    mmncd.refit("out")
+    shutil.copy("pile/pink/0.png", "known/NA/pink.png")
+    overwrite()
+    assert (labels_in()["pink/0.png"], labels_in()["pink/1.png"]) == ("NA", "001")
+
+
+def test_adding_a_folder_that_holds_the_pile_adds_only_the_rest(summary):
+    Path("photos").mkdir()
+    Path("pile").rename("photos/first")
+    mmncd.discover("known", "photos/first", "out", backbone="tiny", overwrite=True)
+    write_images("photos/second", NOVEL["cyan"], 2, seed=7)
+    assert mmncd.refit("out", add="photos")["num_images"] == 36
+
+
 def test_a_later_batch_joins_the_named_classes_or_makes_newer_ones(summary):
     mmncd.refit("out", names=table("label name", {"new_00": "yellow"}))
     for name, colour in [
@@ -93,8 +127,9 @@ def test_overwriting_keeps_answers_names_and_edits(summary, damage):
         "out", names=table("label name", NAMES), corrections=table("path label", {"cyan/0.png": "junk"}, "c.csv")
     )
     edit({"pink/0.png": "yellow"})
-    if damage:
+    if damage == "sources.json":  # without it the table's rows cannot be told
         mmncd.refit("out")
+    if damage:
         Path("out", damage).write_text("{")
     Path("pile/pink").rename("pile/rose")
     overwrite(num_new=3)
@@ -198,6 +233,22 @@ def test_stored_results_open_and_learn(version, monkeypatch):
     assert (summary["format_version"], summary["num_answers"]) == (2, version)
     expected = before | {f"yellow/{n}.png": "yellow" for n in (1, 2, 3) if before[f"yellow/{n}.png"]}
     assert labels_in() == expected | {"yellow/0.png": "green"}
+
+
+def test_overwriting_a_result_of_format_1_keeps_its_edits(monkeypatch):
+    monkeypatch.setenv("MMNCD_CACHE", str(Path("cache").resolve()))
+    shutil.copytree(FIXTURES / "discovery_v1", ".", dirs_exist_ok=True)
+    swapped = {"cyan/0.png": "new_00", "yellow/0.png": "new_01"}
+    edit(swapped, "result/assignments.csv")
+    mmncd.discover("known", "pile", "result", backbone=write_dinov2("tiny"), overwrite=True)
+    assert labels_in("result/assignments.csv").items() >= swapped.items()
+
+
+def test_a_lost_index_is_named_and_overwriting_goes_on(summary):
+    Path("out/index.npz").unlink()
+    with pytest.raises(UserError, match=r"index\.npz is missing"):
+        mmncd.export("out", "sorted")
+    assert overwrite()["num_new"] == 3
 
 
 def test_a_result_of_format_1_rejects_without_being_changed(monkeypatch):

@@ -19,7 +19,10 @@ from playwright.sync_api import expect
 
 import mmncd
 from mmncd import UserError
+from mmncd.apis.review import review
 from mmncd.results.result import Result
+from mmncd.results.workspace import Workspace
+from mmncd.review.session import Session
 
 MARKUP = '<b id="injected">猫'
 expect.set_options(timeout=60_000)
@@ -83,7 +86,8 @@ def test_a_review_at_a_desk(serve, visit, monkeypatch):
     page.keyboard.press("Escape")
     expect(page.locator("#suspects small").last).to_have_text("NA, or new_02?")
     page.locator("#suspects .open").press("m")
-    page.locator("#picker input").press("Enter")
+    page.locator("#picker .option").first.wait_for()
+    page.keyboard.press("Enter")
     expect(page.locator("#suspects")).to_be_hidden()
 
     # By keyboard into a fresh class, by mouse into junk, and back.
@@ -104,6 +108,7 @@ def test_a_review_at_a_desk(serve, visit, monkeypatch):
     # Whole classes, from two tabs.
     page.locator("#merges p", has_text=MARKUP).get_by_text("Merge").click()
     has_size(page, "new_00", 12)
+    page.get_by_label("Name for new_01").focus()
     other_tab.get_by_label("Name for new_01").fill("cyan")
     other_tab.keyboard.press("Enter")
     expect(page.get_by_label("Name for new_01")).to_have_value("cyan")
@@ -113,10 +118,20 @@ def test_a_review_at_a_desk(serve, visit, monkeypatch):
     card(page, "new_02").get_by_text("Split").click()
     has_size(page, "new_04", 10)
     page.locator("#count input").fill("2")
-    expect(page.locator("h1")).to_contain_text("2 new classes")
+    expect(page.locator("#toast")).to_contain_text("Classes with a name stay")
+    page.locator("#count input").fill("4")
+    expect(page.locator("h1")).to_contain_text("4 new classes")
     page.click("#undo")
     expect(page.locator("h1")).to_contain_text("3 new classes")
     assert page.locator("#injected").count() == 0
+
+    # An edit to the table shows, and a later answer in the page outranks it.
+    table = Path("out/assignments.csv")
+    table.write_text(table.read_text("utf-8-sig").replace("001/0.png,001", "001/0.png,grey"), "utf-8-sig")
+    has_size(page, "grey", 1)
+    card(page, "grey").locator(".open").first.press("x")
+    has_size(page, "Junk", 1)
+    assert saved()["deep/er/001/0.png"] == ""
 
     # A name that is still being typed outlasts a reload, and everything outlasts a kill and an overwrite.
     page.get_by_label("Name for new_04").fill("teal")
@@ -199,9 +214,15 @@ def test_it_answers_only_its_own_page_and_serves_only_the_results_images(serve, 
     assert saved()["cyan/0.png"] == "junk it"
 
 
-def test_a_port_in_use_is_named(monkeypatch):
-    from mmncd.apis.review import review
+def test_a_photo_that_was_replaced_gets_a_class_before_the_page_opens(monkeypatch):
+    discover_tiny(monkeypatch)
+    write_images("pile/yellow", NOVEL["cyan"], 1, seed=9)
+    shutil.rmtree("cache")
+    Session(Path("out"), Workspace.open(Path("out"), Result.load(Path("out"))))
+    assert saved()["yellow/0.png"] == saved()["cyan/0.png"]
 
+
+def test_a_port_in_use_is_named(monkeypatch):
     shutil.copytree(FIXTURES / "discovery_v1/result", "out")
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(UserError, match="another --port"):
         review("out", port=taken.getsockname()[1])

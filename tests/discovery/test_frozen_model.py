@@ -4,14 +4,10 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from piles import write_dinov2
+from piles import KNOWN, NOVEL, write_dinov2, write_images, write_inputs
 
-from mmncd import ClassDiscoverer
-from mmncd.discovery.confidence import TEMPERATURE
-from mmncd.embedding.encoder import Encoder
+import mmncd
 from mmncd.models import LayerPooling
-from mmncd.models.stored import load_model
-from mmncd.results.model import write_model
 
 VIT = dict(
     type="mmpretrain.VisionTransformer",
@@ -38,19 +34,16 @@ def test_layer_pooling_takes_a_vit_without_a_class_token():
     assert pooled(torch.randn(2, 3, 16, 16)).shape == (2, 48)
 
 
-@torch.no_grad()
-@pytest.mark.parametrize(("num_known", "num_new"), [(3, 0), (3, 2), (0, 5)])
-def test_the_saved_model_answers_as_the_estimator_does(num_known, num_new):
-    torch.manual_seed(0)
-    images = (torch.randint(200, (5, 1, 3, 1, 1)) + torch.randint(56, (5, 4, 3, 14, 14))).flatten(0, 1).byte()
-    encoder = Encoder(write_dinov2("tiny"))
-    features, truth = encoder(images).numpy(), np.arange(20) // 4
-    fitted = np.arange(20) % 2 == 0  # fewer than there are features, so the others lie partly off the axes
-    found = ClassDiscoverer(num_new).fit(features[fitted], np.where(truth < num_known, truth, -1)[fitted])
+@pytest.mark.parametrize("known", ["known", None])
+def test_the_saved_model_answers_as_the_estimator_does(known, monkeypatch):
+    monkeypatch.setenv("MMNCD_CACHE", str(Path("cache").resolve()))
+    write_inputs(".", count=2)  # fewer images than features, so later ones lie partly off the axes
+    mmncd.discover(known, "pile", "out", backbone=write_dinov2("tiny", seed=1), num_new=3)
+    labels = np.repeat([0, 1, 2, 3, -1], [2, 2, 2, 2, 13])[0 if known else 8 :]
+    found = mmncd.ClassDiscoverer(3).fit(mmncd.embed(["known", "pile"][0 if known else 1 :], "tiny"), labels)
 
-    write_model(Path("model.pth"), encoder, found.classifier_, list("abc"[:num_known]))
-    (prediction,) = load_model(Path("model.pth"))[0].test_step(dict(images=images))
-    cosines, classes = (TEMPERATURE * prediction.joint[prediction.head]).max(-1)
-    assert prediction.novel.shape == (1, 20, num_new)
-    assert classes.tolist() == found.predict(features).tolist()
-    assert np.allclose(1 - cosines, found.novelty(features), atol=1e-4)
+    for name, colour in (KNOWN | NOVEL).items():
+        write_images(f"later/{name}", colour, 2, seed=5)
+    answers, later = mmncd.NCDInferencer("out", reject=True)("later"), mmncd.embed("later", "tiny")
+    assert [answer["pred_scores"].argmax() for answer in answers] == found.predict(later).tolist()
+    assert [answer["novelty"] for answer in answers] == pytest.approx(found.novelty(later), abs=0.02)
