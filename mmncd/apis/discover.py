@@ -68,8 +68,9 @@ def discover(
 
 def _root_of_assignments(known: Path | None) -> Path | None:
     """The paths in a result's own table start from its pile."""
-    is_ours = known is not None and known.name == ASSIGNMENTS and is_finished(known.parent)
-    return Result.load(known.parent).inputs.pile if known and is_ours else None
+    if known is not None and known.name == ASSIGNMENTS and is_finished(known.parent):
+        return Result.load(known.parent).inputs.pile
+    return None
 
 
 def _in_words(summary: dict[str, Any], out: Path) -> str:

@@ -11,11 +11,11 @@ from tqdm import tqdm
 
 from mmncd.embedding.cache import content_key
 from mmncd.errors import UserError, as_path
-from mmncd.files.class_folders import write_class_folders
+from mmncd.files.class_folders import SKIPPED, write_class_folders
 from mmncd.files.images import UnreadableImage
 from mmncd.files.tables import write_table
 from mmncd.results.corrections import with_names
-from mmncd.results.folder import COLUMNS, SOURCES, SUMMARY, check_output, table_row
+from mmncd.results.folder import COLUMNS, SKIPPED_COLUMNS, SOURCES, SUMMARY, check_output, table_row
 from mmncd.results.result import Result
 from mmncd.results.state import JUNK
 
@@ -75,9 +75,9 @@ def export(
         sizes = dict(Counter(item.label for item in items))
         listing = out.with_name(f"{out.stem}.skipped.csv")
         if skipped:
-            write_table(listing, ["path", "reason"], skipped)
+            write_table(listing, SKIPPED_COLUMNS, skipped)
     else:
-        sizes, listing = write_class_folders(out, [item[:2] for item in items], skipped, link), out / "skipped.csv"
+        sizes, listing = write_class_folders(out, [item[:2] for item in items], skipped, link), out / SKIPPED
     if skipped:
         message = f"{len(skipped)} image(s) are gone or have changed, such as {skipped[0][0]}. {listing} lists them."
         warnings.warn(message, stacklevel=2)

@@ -26,8 +26,8 @@ def refit(
     Further classes are numbered from `first_new`. Without it none is made, as each fit would otherwise add a few.
     The held classes among `whole` keep all of their rows.
     """
-    may_add, first_new = first_new is not None, first_new or 0
-    first_new = max(first_new, int(labels.max()) + 1, int(before.max()) + 1)
+    may_add = first_new is not None
+    first_new = max(first_new or 0, int(labels.max()) + 1, int(before.max()) + 1)
     anchored = _with_anchors(features, labels, before, held, whole, job.seed)
     draft = search(features, anchored, job, first_new)
     things_before, stays = before[draft.things.first_rows()], np.isin(before, list(set(held) & set(whole)))

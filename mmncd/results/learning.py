@@ -63,10 +63,9 @@ def learn(result: Result, features: np.ndarray, num_new: int | None = None, afre
     calm, may_add = set(uncontested(features[pile], labels[pile], ids[pile])), afresh or UNLABELLED in ids
     if not afresh:
         held |= new & calm
-    open_classes = held | set(labels[pile].tolist()) - {UNLABELLED}
-    closed = set(state.present) - new - open_classes if summary["all_new"] else set()
+    closed = set(state.present) - new - held - set(labels[pile].tolist()) if summary["all_new"] else set()
     if num_new is not None or state.keeps_count:
-        least = 0 if held | set(labels.tolist()) - {UNLABELLED} - closed else 1  # the pile must have somewhere to go
+        least = 0 if held or set(labels.tolist()) - {UNLABELLED, *closed} else 1  # the pile must have somewhere to go
         wanted = (len(new) if num_new is None else num_new) - len(held & new)
         num_new = min(max(wanted, least), int(np.sum(labels == UNLABELLED)))
     whole = {number for number in calm if may_add or state.classes[number].is_held}

@@ -68,11 +68,10 @@ def create_app(session: "Session", token: str) -> Flask:
 
     @app.post("/actions/<name>")
     def act(name: str) -> dict[str, Any]:
-        if name not in ("move", "confirm", "rename", "merge", "split", "recount", "undo", "learn"):
-            abort(404)
         with turn:
             session.take_edits()
-            getattr(session, name)(**_arguments(session, name))
+            arguments = _arguments(session, name)
+            getattr(session, name)(**arguments)
             return session.view()
 
     @app.get("/classes/<int(signed=True):number>")
@@ -184,7 +183,7 @@ def _arguments(session: "Session", action: str) -> dict[str, Any]:
     def is_name(value: Any) -> bool:
         return isinstance(value, str) and len(value) <= 1000
 
-    checks: dict[str, Callable[[Any], bool]] = {
+    actions: dict[str, dict[str, Callable[[Any], bool]]] = {
         "move": dict(rows=are_rows, to=lambda to: to == JUNK or is_class(to) or is_name(to)),
         "confirm": dict(rows=are_rows),
         "rename": dict(number=is_class, name=is_name),
@@ -193,8 +192,10 @@ def _arguments(session: "Session", action: str) -> dict[str, Any]:
         "recount": dict(count=lambda count: type(count) is int and count <= MAX_CLUSTERS),
         "undo": dict(version=lambda version: type(version) is int),
         "learn": {},
-    }[action]  # type: ignore[assignment]
-    given = request.get_json()
+    }
+    if action not in actions:
+        abort(404)
+    checks, given = actions[action], request.get_json()
     if not (
         isinstance(given, dict) and given.keys() == checks.keys() and all(checks[key](given[key]) for key in checks)
     ):

@@ -50,10 +50,8 @@ class Session:
         """Edits to assignments.csv become answers as they are saved, so that they and the page's keep their order."""
         if (time := (self.folder / ASSIGNMENTS).stat().st_mtime_ns) != self.table_time:
             current = Result.load(self.folder)
-            is_edited, self.result = (
-                current.written != self.result.written,
-                replace(self.result, written=current.written),
-            )
+            is_edited = current.written != self.result.written
+            self.result = replace(self.result, written=current.written)
             if is_edited:
                 self._change("the edits to assignments.csv", current.state)
             self.table_time = time
@@ -109,13 +107,13 @@ class Session:
             self.moves = None
 
     def learn(self) -> None:
-        current = self.result
-        learnt, found = learn(current, self.work.features)
+        before = self.state
+        learnt, found = learn(self.result, self.work.features)
         self.result = publish(replace(self.work, result=learnt), found, self.folder, with_report=False)
-        self.history.append(("learning", current.state))
-        moved = np.flatnonzero(current.state.ids != self.state.ids)
-        moved = moved[np.lexsort((current.state.ids[moved], self.state.ids[moved]))]
-        self.moves, self.version = [(int(row), int(current.state.ids[row])) for row in moved], self.version + 1
+        self.history.append(("learning", before))
+        moved = np.flatnonzero(before.ids != self.state.ids)
+        moved = moved[np.lexsort((before.ids[moved], self.state.ids[moved]))]
+        self.moves, self.version = [(int(row), int(before.ids[row])) for row in moved], self.version + 1
         # The report's map takes seconds, and nothing waits for it.
         self.background.submit(write_report, self.folder, self.result, self.work.features, found).add_done_callback(
             _log_failure

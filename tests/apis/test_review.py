@@ -208,6 +208,7 @@ def test_it_answers_only_its_own_page_and_serves_only_the_results_images(serve, 
     assert {
         request("/actions/move", body=body).status for body in (dict(rows=[-1], to=0), dict(rows=[0], to=9), [1])
     } == {400}
+    assert {request(f"/actions/{name}", body=move).status for name in ("view", "_save", "nothing")} == {404}
     assert request("/actions/undo", body=dict(version=5)).status == 409
     assert not Result.load(Path("out")).state.answers
     assert request("/actions/move", body=move, Origin=f"http://{address.netloc}").status == 200
