@@ -71,9 +71,11 @@ def export(
             f"or, if their folder has moved, correct its path in {folder / SOURCES}."
         )
     if format == "csv":
+        listing = out.with_name(f"{out.stem}.skipped.csv")
+        if skipped and listing.exists():
+            raise UserError(f"{listing} exists, and export replaces nothing. Move it, or choose another --out.")
         write_table(out, COLUMNS, (table_row(str(item.file.resolve()), *item[1:]) for item in items))
         sizes = dict(Counter(item.label for item in items))
-        listing = out.with_name(f"{out.stem}.skipped.csv")
         if skipped:
             write_table(listing, SKIPPED_COLUMNS, skipped)
     else:

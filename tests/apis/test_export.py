@@ -156,6 +156,15 @@ def test_one_table_with_the_names(project):
         export(project / "result", project / "all.csv", format="csv")
 
 
+def test_the_list_of_missing_images_replaces_no_file(project):
+    (project / "pile/2.jpg").unlink()
+    (project / "all.skipped.csv").write_text("mine")
+    with pytest.raises(UserError, match="replaces nothing"):
+        export(project / "result", project / "all.csv", format="csv")
+    assert (project / "all.skipped.csv").read_text() == "mine"
+    assert not (project / "all.csv").exists()
+
+
 def test_an_export_killed_while_it_fills_a_folder_goes_on(project):
     export(project / "result", project / "whole")
     (project / "out/.out.partial").mkdir(parents=True)
