@@ -34,6 +34,7 @@ from mmncd.engine.work_dir import (
     holds_a_run,
     note_scoring,
     read_record,
+    reading_of_run,
     require_not_needed,
     require_own,
     require_same,
@@ -43,6 +44,7 @@ from mmncd.evaluation.outputs import observe, require_dump_file, write_dump
 from mmncd.evaluation.recipes import departures
 from mmncd.evaluation.tables import results_table
 from mmncd.evaluation.threshold import store_threshold
+from mmncd.files.images import READING
 from mmncd.files.safe import require_unlocked, write_text
 from mmncd.files.saved import read_saved
 from mmncd.models.weights import is_url
@@ -78,7 +80,8 @@ def train(
         >>> metrics = mmncd.train("iic/digits", options={"train_cfg.max_epochs": 20})
         >>> accuracy = metrics["aware/unlabelled_train/acc"]
     """
-    with _prepared(config, work_dir, options, launcher, device) as (cfg, task):
+    with _prepared(config, work_dir, options, launcher, device) as cfg:
+        task = _load_task(cfg, READING if overwrite else on_first(lambda: reading_of_run(Path(cfg.work_dir))))
         folder = Path(cfg.work_dir)
         with blaming_the_config("Reading the config"):
             scaled = needs_loss_scaling(cfg.optim_wrapper)
@@ -123,9 +126,10 @@ def test(
     Returns:
         What metrics.json holds.
     """
-    with _prepared(config, work_dir, options, launcher, device) as (cfg, task):
-        announce(current_device(), precision_on(current_device()))
+    with _prepared(config, work_dir, options, launcher, device) as cfg:
         saved = read_saved(Path(checkpoint))
+        task = _load_task(cfg, saved.get("reading", 1))
+        announce(current_device(), precision_on(current_device()))
         history, stage = saved.get("history", []), stage_of(cfg, saved)
         del saved
         shortened = ["the checkpoint's epochs"] if len(history) != cfg.train_cfg.get("max_epochs") else []
@@ -169,8 +173,8 @@ def _prepared(
     options: Mapping[str, Any] | None,
     launcher: str | None,
     device_name: str | None,
-) -> Iterator[tuple[Config, Task]]:
-    """The config and its data, within the process group and on the device."""
+) -> Iterator[Config]:
+    """The config, within the process group and on the device."""
     with blaming_the_config("Reading the config"):
         cfg = load_config(config, options)
         cfg.work_dir, in_the_file = str(work_dir or cfg.work_dir), cfg.get("launcher", "none")
@@ -179,10 +183,16 @@ def _prepared(
         logger.warning("launcher has no effect in a config. Use --launcher instead.")
     if not is_main_process():
         logging.getLogger("mmncd").setLevel(logging.ERROR)
-    with blaming_the_config("Reading the data"), explaining_faults("data.resident_mb"):
-        task = task_of(cfg)
     with using_device(device):
-        yield cfg, task
+        yield cfg
+
+
+def _load_task(cfg: Config, reading: int) -> Task:
+    """A run or a checkpoint keeps the `reading` of image files that it was made with."""
+    with blaming_the_config("Reading the data"), explaining_faults("data.resident_mb"):
+        if reading != READING:
+            cfg.data.reading = reading
+        return task_of(cfg)
 
 
 def _plan(cfg: Config, task: Task, overwrite: bool) -> tuple[Stage, Record]:
@@ -198,9 +208,9 @@ def _plan(cfg: Config, task: Task, overwrite: bool) -> tuple[Stage, Record]:
             require_same(folder, before.settings, stage.settings)
         if stage.settings == before.settings:
             _warn_of_unchecked(cfg, task, before)
-            return stage, before._replace(scoring=scoring)
+            return stage, before._replace(scoring=scoring, reading=task.reading)
     stage = expand(cfg, task)
-    return stage, Record(stage.settings, scoring=scoring)
+    return stage, Record(stage.settings, scoring=scoring, reading=task.reading)
 
 
 def _warn_of_unchecked(cfg: Config, task: Task, before: Record) -> None:

@@ -12,7 +12,7 @@ from mmncd.data.pipelines import Pipeline
 from mmncd.data.splits import load_task
 from mmncd.devices import current_device
 from mmncd.errors import UserError
-from mmncd.files.images import Framing, UnreadableImage, central_square, read_image
+from mmncd.files.images import Framing, UnreadableImage, read_image
 from mmncd.ops.randomness import drawing_aside
 from mmncd.registry import DATASETS, FUNCTIONS
 from mmncd.structures import EVALUATED_SPLITS, SPLITS
@@ -27,12 +27,14 @@ def keep_batch(batch: dict[str, Any]) -> dict[str, Any]:
 class BatchedImages(Dataset):
     """A batch is a dict of `images`, their `ids`, and the same rows of each of `columns`.
 
-    Arrays move to the device once, unless workers are to `read` from them. Paths are decoded to `canvas` pixels for
+    Arrays move to the device once, unless workers are to `read` from them. Paths are decoded by `framing` for
     each batch, which then also has `skipped`.
     """
 
-    def __init__(self, images: np.ndarray, canvas: int = 0, read: bool = False, **columns: np.ndarray) -> None:
-        self.paths, self.canvas = images if holds_paths(images) else None, canvas
+    def __init__(
+        self, images: np.ndarray, framing: Framing | None = None, read: bool = False, **columns: np.ndarray
+    ) -> None:
+        self.paths, self.framing = images if holds_paths(images) else None, framing or Framing(images.shape[-1])
         self.reads = read or self.paths is not None
         self.device = torch.device("cpu") if self.reads else current_device()
         columns["ids"] = np.arange(len(images))
@@ -54,7 +56,7 @@ class BatchedImages(Dataset):
 
     def _read(self, row: int) -> dict[str, np.ndarray]:
         assert self.paths is not None
-        return {"images": Framing(self.canvas)(image_at(self.paths[row]))}
+        return {"images": self.framing(image_at(self.paths[row]))}
 
     def _gather(self, rows: Sequence[int]) -> dict[str, Any]:
         # From pinned memory the copy does not wait for the steps queued on the device. Only CUDA keeps the source
@@ -87,7 +89,7 @@ class TrainingImages(BatchedImages):
     ) -> None:
         task = load_task(data)
         images, labels = task.training_images(subset)
-        super().__init__(images, task.canvas, bool(pipelines), labels=labels)
+        super().__init__(images, task.framing, bool(pipelines), labels=labels)
         self.pipelines = {name: Pipeline(**cfg) for name, cfg in (pipelines or {}).items()}
         if pipelines:
             origins = task.training_origins(subset)
@@ -108,8 +110,8 @@ class TrainingImages(BatchedImages):
     def _read(self, row: int) -> dict[str, np.ndarray]:
         if not self.pipelines:
             return super()._read(row)
-        whole = read_image(image_at(self.originals[row]))
-        square = {} if self.paths is None else {"images": central_square(whole, self.canvas, self.canvas)}
+        whole = read_image(image_at(self.originals[row]), reading=self.framing.reading)
+        square = {} if self.paths is None else {"images": self.framing.square(whole)}
         return square | {f"view/{name}": pipeline(whole) for name, pipeline in self.pipelines.items()}
 
 
@@ -122,7 +124,7 @@ class EvaluationImages(BatchedImages):
         parts = [task.splits[name] for name in splits]
         super().__init__(
             np.concatenate([part.images for part in parts]),
-            task.canvas,
+            task.framing,
             truth=np.concatenate([part.truth for part in parts]),
             split=np.repeat([SPLITS.index(name) for name in splits], [len(part.truth) for part in parts]),
         )

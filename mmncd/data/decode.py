@@ -23,21 +23,21 @@ def image_at(origin: Any) -> ImageLike:
     return origin() if callable(origin) else os.fsdecode(origin)
 
 
-def _decode(origin: Any, canvas: int, skipped: Skipped) -> np.ndarray | None:
+def _decode(origin: Any, framing: Framing, skipped: Skipped) -> np.ndarray | None:
     try:
-        return Framing(canvas)(image_at(origin))
+        return framing(image_at(origin))
     except UnreadableImage as error:
         skipped[error.source] = error.reason
         return None
 
 
-def decode_all(origins: np.ndarray, canvas: int, skipped: Skipped) -> tuple[np.ndarray, np.ndarray]:
+def decode_all(origins: np.ndarray, framing: Framing, skipped: Skipped) -> tuple[np.ndarray, np.ndarray]:
     """The central squares of the readable ones among `origins`, and a mask of which they are."""
-    images = np.empty((len(origins), 3, canvas, canvas), np.uint8)
+    images = np.empty((len(origins), 3, framing.canvas, framing.canvas), np.uint8)
     readable = np.zeros(len(origins), bool)
     threads = min(os.cpu_count() or 1, 8) if holds_paths(origins) else 1  # a data set may not bear several
     with ThreadPoolExecutor(threads) as pool:
-        squares = pool.map(lambda origin: _decode(origin, canvas, skipped), origins)
+        squares = pool.map(lambda origin: _decode(origin, framing, skipped), origins)
         for row, square in enumerate(tqdm(squares, "Reading images", len(origins), leave=False, disable=None)):
             if square is not None:
                 images[row], readable[row] = square, True

@@ -16,6 +16,7 @@ from mmncd.data.decode import Skipped, decode_all, holds_paths
 from mmncd.data.external import require_own_dataset
 from mmncd.data.sources import Images, Source
 from mmncd.errors import UserError, did_you_mean
+from mmncd.files.images import READING, Framing
 from mmncd.registry import DATASETS
 from mmncd.structures import EVALUATED_SPLITS, UNLABELLED
 
@@ -35,6 +36,11 @@ class Task:
     skipped: Skipped
     # By split: paths or functions as in `Images`, or rows of a source's array.
     origins: dict[str, np.ndarray] = field(default_factory=dict)
+    reading: int = READING
+
+    @property
+    def framing(self) -> Framing:
+        return Framing(self.canvas, reading=self.reading)
 
     @property
     def streams(self) -> bool:
@@ -63,6 +69,7 @@ class Task:
     def _digest(self, images: np.ndarray, labels: np.ndarray) -> str:
         digest = hashlib.sha256(labels.astype("<i8").tobytes())
         if self.streams:
+            digest.update(b"" if self.reading == 1 else b"reading %d" % self.reading)
             for path in map(Path, map(os.fsdecode, images)):
                 digest.update(b"%b %d" % (os.fsencode(path.name), path.stat().st_size if path.exists() else 0))
         else:
@@ -87,6 +94,7 @@ def _read_task(
     limit: int | None = None,
     canvas: int | None = None,
     resident_mb: int = 2048,
+    reading: int = READING,
     **source_cfg: Any,
 ) -> Task:
     if limit is not None and not (isinstance(limit, int) and limit >= 2):
@@ -125,12 +133,12 @@ def _read_task(
     if fits or not all(holds_paths(split.images) for split in splits.values()):  # only files can stream
         for name, split in splits.items():
             if split.images.shape[1:] != (3, canvas, canvas):
-                images, readable = decode_all(split.images, canvas, skipped)
+                images, readable = decode_all(split.images, Framing(canvas, reading=reading), skipped)
                 splits[name], origins[name] = Images(images, split.truth[readable]), origins[name][readable]
     for name in ("labelled_train", "unlabelled_train"):
         if len(splits[name].images) < 2:
             raise UserError(f"The split {name} has fewer than two readable images. Check the files in data.root.")
-    return Task(known_classes, novel_classes, splits, canvas, skipped, origins)
+    return Task(known_classes, novel_classes, splits, canvas, skipped, origins, reading)
 
 
 def _is_decoded(images: np.ndarray) -> bool:

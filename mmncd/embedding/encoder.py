@@ -89,7 +89,7 @@ class StoredEncoder(Encoder):
 def framing_of(saved: Mapping[str, Any]) -> Framing:
     """The framing that a stored model was made with."""
     if "framing" in saved:
-        return Framing(**saved["framing"])
+        return Framing(**{"reading": 1} | saved["framing"])
     # Training, which leaves a history, sees the central square. So did `discover` in format 1.
     canvas = saved["model"]["data_preprocessor"]["canvas"]
-    return Framing(canvas, oversampling=1 if "history" in saved else OVERSAMPLING)
+    return Framing(canvas, oversampling=1 if "history" in saved else OVERSAMPLING, reading=saved.get("reading", 1))

@@ -12,6 +12,7 @@ from mmengine.dist import get_world_size
 from mmncd.data.draws import is_own_transform
 from mmncd.data.splits import Task
 from mmncd.engine.schedules import LOW_RATE
+from mmncd.files.images import READING
 from mmncd.models.backbones.hub import local_files
 from mmncd.models.stored import is_hub_backbone
 from mmncd.models.weights import is_url
@@ -37,6 +38,7 @@ class Record(NamedTuple):
     settings: dict[str, Any]
     revision: int = REVISION
     scoring: str | None = None  # a digest of what decides metrics.json besides the weights
+    reading: int = READING  # of image files. Like the revision, it stays for the whole run
 
 
 def describe_settings(stage: Mapping[str, Any], cfg: Mapping[str, Any], task: Task, record: Record) -> dict[str, Any]:

@@ -162,7 +162,7 @@ def _expand_stage(
         own["work_dir"] = str(Path(cfg["stages_dir"], f"{name}-{digest_of(settings)}"))
     known_test = evaluation_cfg(cfg, task)["test_dataloader"]
     known_test["dataset"] = {"type": "EvaluationImages", "data": source_of(cfg), "splits": ["known_test"]}
-    own["meta"] = {"known_classes": task.known_classes, "novel_classes": task.novel_classes}
+    own["meta"] = {"known_classes": task.known_classes, "novel_classes": task.novel_classes, "reading": task.reading}
     return Stage(name, runtime_cfg(cfg) | own, settings, previous, known_test)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from mmncd.engine.hooks.checkpoints import FINAL, checkpoints_in, epoch_of
 from mmncd.engine.record import Record, flatten
 from mmncd.errors import UserError
+from mmncd.files.images import READING
 from mmncd.files.safe import set_aside, write_text
 from mmncd.files.saved import FORMAT_VERSION, DamagedFile, read_tensors, require_known_format
 
@@ -56,7 +57,13 @@ def read_record(folder: Path) -> Record | None:
             raise UserError(f"{folder} holds results, but no readable record of their settings. {_REMEDY}") from None
         return None
     require_known_format(content["format_version"], folder / _RECORD)
-    return Record(content["settings"], content.get("revision", 1), content.get("scoring"))
+    return Record(content["settings"], content.get("revision", 1), content.get("scoring"), content.get("reading", 1))
+
+
+def reading_of_run(folder: Path) -> int:
+    """How the run that `folder` holds reads image files. One that has no checkpoint yet starts afresh."""
+    record = read_record(folder) if holds_a_run(folder) and checkpoints_in(folder) else None
+    return record.reading if record else READING
 
 
 def require_same(folder: Path, before: Mapping[str, Any], settings: Mapping[str, Any]) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mmncd.errors import UserError
-from mmncd.files.images import image_format
+from mmncd.files.formats import HEADER_BYTES, image_format
 
 SUFFIXES = {
     *("jpg", "jpeg", "jpe", "jfif", "mpo", "png", "apng", "webp", "gif", "bmp", "tif", "tiff"),
@@ -91,6 +91,6 @@ def _is_image(entry: os.DirEntry[str]) -> bool:
         return False
     try:
         with Path(entry.path).open("rb") as file:
-            return image_format(file.read(16)) is not None
+            return image_format(file.read(HEADER_BYTES)) is not None
     except OSError:
         return False

@@ -2,14 +2,21 @@ import io
 import os
 import pickle
 import struct
+import sys
 import zlib
 
 import cv2
+import imagecodecs
 import numpy as np
 import pytest
+import tifffile
+from helpers import run
 from PIL import Image
+from pillow_heif import register_heif_opener
 
 from mmncd.files.images import UnreadableImage, central_square, read_image
+
+register_heif_opener()  # to write such files
 
 Y, X = np.mgrid[:48, :64]
 PHOTO = np.stack([X * 4, Y * 5, 255 - X * 2 - Y * 2], axis=2).astype(np.uint8)  # no symmetry
@@ -150,3 +157,114 @@ def test_a_larger_image_is_refused_from_its_header(tmp_path):
     (tmp_path / "huge.png").write_bytes(data)
     with pytest.raises(UnreadableImage, match="60000 x 60000 pixels is over the limit of 500 megapixels"):
         read_image(tmp_path / "huge.png")
+
+
+def deep(twin, bits):
+    return (twin / 255 * (2**bits - 1)).round().astype(np.uint16)
+
+
+def as_tiff(pixels, **options):
+    tifffile.imwrite("a.tif", pixels, **options)
+    return read_image("a.tif")
+
+
+@pytest.mark.parametrize("where", [np.s_[5, 5], np.s_[:, 7], np.s_[:12]], ids=["pixel", "column", "border"])
+@pytest.mark.parametrize(
+    ("pixels", "stray"),
+    [(deep(GREY, 10), 65535), *((GREY / np.float32(255), stray) for stray in (1.01, -9999, np.nan, np.inf, -3.4e38))],
+)
+def test_stray_values_change_nothing_else(pixels, stray, where):
+    pixels, others = pixels.copy(), np.ones(GREY.shape, bool)
+    pixels[where], others[where] = stray, False
+    assert np.array_equal(np.asarray(as_tiff(pixels))[others, 0], GREY[others])
+
+
+def test_brightness_never_jumps_as_the_peak_of_a_frame_rises():
+    peaks = np.geomspace(100, 65535, 600)  # each is 1% above the last
+    means = np.array([np.mean(read_image((GREY / GREY.max() * peak).astype(np.uint16))) for peak in peaks])
+    assert np.abs(np.diff(means) / means[1:]).max() < 0.03
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "kind"), [(29_300, 30_900, "u2"), (7900, 8300, "u2"), (293, 310, "f4"), (-1000, 2000, "i2")]
+)
+def test_a_narrow_or_signed_range_fills_the_scale(low, high, kind):
+    assert distance(as_tiff((low + GREY / 255 * (high - low)).astype(kind)), GREY) < 4
+
+
+OPAQUE, INFRARED = np.full_like(GREY, 255), (X + Y).astype(np.uint8)
+TIFFS = {
+    "planar": (PHOTO, deep(PHOTO, 16).transpose(2, 0, 1), dict(photometric="rgb", planarconfig="separate")),
+    "min is white": (GREY, deep(255 - GREY, 16), dict(photometric="miniswhite")),
+    "float colour": (PHOTO, PHOTO / np.float32(255), dict(photometric="rgb", compression="lzw", predictor=True)),
+    "grey with alpha": (GREY, deep(np.dstack([GREY, OPAQUE]), 16), dict(extrasamples=["unassalpha"])),
+    "packed and dark": (GREY // 3, deep(GREY // 3, 12), dict(bitspersample=12)),
+    "big-endian tiles": (PHOTO, deep(PHOTO, 14), dict(photometric="rgb", byteorder=">", tile=(16, 16), bigtiff=True)),
+    "palette": (GREY, GREY, dict(photometric="palette", colormap=np.tile(np.arange(256, dtype="u2") * 257, (3, 1)))),
+    "OME channels": (
+        PHOTO,
+        deep(PHOTO, 12).transpose(2, 0, 1),
+        dict(ome=True, photometric=1, metadata={"axes": "CYX"}),
+    ),
+    "two channels": (PHOTO * [1, 1, 0], PHOTO.transpose(2, 0, 1)[:2], dict(imagej=True, metadata={"axes": "CYX"})),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", TIFFS)
+def test_scientific_tiffs_look_like_their_twin(kind):
+    twin, pixels, options = TIFFS[kind]
+    assert distance(as_tiff(pixels, **options), twin) < 0.5
+
+
+@pytest.mark.parametrize(
+    ("twin", "pixels", "options", "left_out"),
+    [
+        (PHOTO, np.dstack([PHOTO, INFRARED]), dict(photometric="rgb", extrasamples=[0]), "three bands"),
+        (PHOTO, np.dstack([PHOTO, INFRARED]), dict(photometric="rgb", extrasamples=[2]), "three bands"),
+        (PHOTO, deep(np.dstack([PHOTO, PHOTO, GREY]), 12), dict(photometric=1, planarconfig="contig"), "three bands"),
+        (GREY, PHOTO.transpose(2, 0, 1), dict(photometric=1), "first page"),
+        (PHOTO, np.stack([PHOTO, PHOTO // 2]).transpose(3, 0, 1, 2), dict(metadata={"axes": "CZYX"}), "first plane"),
+    ],
+)
+def test_what_a_tiff_holds_beyond_the_picture_is_mentioned_once(twin, pixels, options, left_out):
+    with pytest.warns(UserWarning, match=f"{left_out} of a.tif") as said:
+        assert distance(as_tiff(pixels, **{"photometric": 1} | options), twin) < 0.5
+        read_image("a.tif")
+    assert len(said) == 1
+
+
+@pytest.mark.parametrize("opaque", [4095, 65535])
+@pytest.mark.parametrize("twin", [GREY, PHOTO], ids=["grey", "colour"])
+def test_12_bits_in_a_png_with_alpha(tmp_path, twin, opaque):
+    (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(np.dstack([deep(twin, 12), deep(OPAQUE, 16) & opaque])))
+    assert distance(read_image(tmp_path / "a.png"), twin) < 0.5
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_that_lacks_its_last_bytes_is_read_but_half_of_one_is_not(tmp_path, options):
+    twin = np.kron(np.random.default_rng(0).integers(0, 255, (80, 80, 1)), np.ones((4, 4, 3))).astype(np.uint8)
+    Image.fromarray(twin).save(file := tmp_path / "a.jpg", quality=95, **options)
+    whole = file.read_bytes()
+    for missing in (1, 2, 10, 200):
+        file.write_bytes(whole[:-missing])
+        assert distance(read_image(file), twin) < 3
+    for padding in (b"", bytes(len(whole) // 2)):  # downloads may be allotted their room first
+        file.write_bytes(whole[: len(whole) // 2] + padding)
+        with pytest.raises(UnreadableImage, match="cut short"):
+            read_image(file)
+
+
+def test_the_first_reading_stays_as_it_was():
+    pixels = deep(GREY, 10)
+    pixels[0, 0] = 65535
+    tifffile.imwrite("a.tif", pixels)
+    assert distance(read_image("a.tif", reading=1), (pixels / 257).round()) == 0
+
+
+def test_only_a_heic_file_loads_its_decoder():
+    for name in ("a.jpg", "a.heic"):
+        Image.fromarray(PHOTO).save(name)
+    script = "import sys; from mmncd.files.images import read_image\n"
+    script += "for name in ('a.jpg', 'a.heic'): read_image(name); print('pillow_heif' in sys.modules)"
+    assert run([sys.executable, "-c", script]).stdout.split() == ["False", "True"]

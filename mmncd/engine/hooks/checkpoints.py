@@ -14,6 +14,7 @@ from mmengine.runner import Runner
 
 from mmncd.engine.processes import bare_model, on_first
 from mmncd.errors import UserError
+from mmncd.files.images import READING
 from mmncd.files.safe import set_aside
 from mmncd.files.saved import DamagedFile, read_saved, write_saved
 from mmncd.models.stored import describe_model
@@ -107,6 +108,7 @@ class SafeCheckpointHook(Hook):
                 "Lower optim_wrapper.optimizer.lr, and start again with --overwrite."
             )
         content["earlier_seconds"] = meta.get("earlier_seconds", 0.0)
+        content["reading"] = meta.get("reading", READING)
         if path.name != FINAL:
             runner.call_hook("before_save_checkpoint", checkpoint=content)
         write_saved(path, content)
