@@ -14,7 +14,7 @@ _HOMES = {
     "discover": "mmncd.apis.discover",
     "embed": "mmncd.apis.embed",
     "export": "mmncd.apis.export",
-    "predict": "mmncd.apis.inferencer",
+    "predict": "mmncd.apis.predict",
     "refit": "mmncd.apis.refit",
     "test": "mmncd.apis.training",
     "train": "mmncd.apis.training",
@@ -25,6 +25,6 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'mmncd' has no attribute {name!r}")
-    if _HOMES[name].startswith("mmncd.apis."):
+    if name in ("benchmark", "test", "train"):  # the others import MMEngine late, if at all
         import_module("mmncd.compat").require_opencv()
     return getattr(import_module(_HOMES[name]), name)

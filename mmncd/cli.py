@@ -1,6 +1,7 @@
 """The command line. It only parses; PyTorch is imported once a command runs."""
 
 import argparse
+import os
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -14,6 +15,8 @@ from mmncd.discovery.options import METHODS
 from mmncd.errors import UserError
 
 Commands = argparse._SubParsersAction
+
+LISTINGS = "a table, a COCO file, a YOLO data set or a MegaDetector result"
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -30,23 +33,43 @@ def run(argv: Sequence[str] | None = None) -> None:
         add_command(commands)
     args = parser.parse_args(argv)
     with plain_messages(args.debug):
-        require_opencv()
+        if args.imports or args.command in ("train", "test", "benchmark"):  # the others may do without MMEngine
+            require_opencv()
         for module in args.imports:
             _import_users_module(module)
-        args.action(args)
+        if (
+            args.command in ("discover", "predict")
+            and int(os.environ.get("WORLD_SIZE", 1)) > 1
+            and "RANK" in os.environ
+        ):
+            from mmncd.embedding.team import run_as_team
+
+            run_as_team(lambda device: args.action(argparse.Namespace(**vars(args) | dict(device=device))), args.device)
+        else:
+            args.action(args)
 
 
 def _add_discover(commands: Commands) -> None:
     def action(args: argparse.Namespace) -> None:
         known, pile = (None, args.known) if args.pile is None else (args.known, args.pile)
-        names = ("num_new", "all_new", "method", "backbone", "size", "overwrite", "device")
+        names = (
+            "num_new",
+            "all_new",
+            "method",
+            "backbone",
+            "size",
+            "overwrite",
+            "device",
+            "path_column",
+            "label_column",
+        )
         mmncd.discover(known, pile, args.out, **{name: getattr(args, name) for name in names})
 
     parser = _command(commands, "discover", "sort a pile of images into known and new classes", action)
     parser.usage = "%(prog)s [KNOWN] PILE --out DIR [options]"
-    parser.add_argument("known", metavar="KNOWN", help="a folder with one folder per class, or a CSV of path and label")
+    parser.add_argument("known", metavar="KNOWN", help=f"a folder with one folder per class, or {LISTINGS}")
     # With nargs="?", argparse would refuse an option between the two.
-    parser.add_argument("pile", metavar="PILE", help="any tree of unlabelled images").required = False
+    parser.add_argument("pile", metavar="PILE", help="any tree of unlabelled images, or the same").required = False
     parser.add_argument("--out", required=True, metavar="DIR", help="for the assignments, the report and the model")
     parser.add_argument("--num-new", type=int, metavar="K", help="the number of new classes; default: estimated")
     parser.add_argument("--all-new", action="store_true", help="the pile holds no image of a known class")
@@ -60,6 +83,8 @@ def _add_discover(commands: Commands) -> None:
     parser.add_argument(
         "--overwrite", action="store_true", help="replace a finished result in DIR, keeping its answers"
     )
+    _add_path_column(parser)
+    parser.add_argument("--label-column", metavar="NAME", help="the column of KNOWN that holds the labels")
     _add_device(parser)
 
 
@@ -78,13 +103,15 @@ def _add_review(commands: Commands) -> None:
 
 def _add_refit(commands: Commands) -> None:
     def action(args: argparse.Namespace) -> None:
-        mmncd.refit(args.result, corrections=args.corrections, names=args.names, add=args.add, device=args.device)
+        names = ("corrections", "names", "add", "device", "path_column")
+        mmncd.refit(args.result, **{name: getattr(args, name) for name in names})
 
     parser = _command(commands, "refit", "fit a result again with corrections, names or a later pile", action)
     parser.add_argument("result", metavar="DIR", help="the folder that discover wrote; it is changed in place")
     parser.add_argument("--corrections", metavar="FILE", help="a CSV of path and label; the label junk discards")
     _add_names(parser)
-    parser.add_argument("--add", metavar="PILE", help="a later tree of unlabelled images")
+    parser.add_argument("--add", metavar="PILE", help=f"a later tree of unlabelled images, or {LISTINGS}")
+    _add_path_column(parser)
     _add_device(parser)
 
 
@@ -94,27 +121,30 @@ def _add_export(commands: Commands) -> None:
             args.result, args.out, names=args.names, link=args.link, pile_only=args.pile_only, format=args.format
         )
 
-    parser = _command(commands, "export", "write a result's images into class folders, or as one table", action)
+    parser = _command(commands, "export", "write a result's images into class folders, a table or COCO", action)
     parser.add_argument("result", metavar="DIR", help="the folder that discover wrote")
-    parser.add_argument("--out", required=True, metavar="FOLDERS", help="a new or empty folder, or a new FILE.csv")
+    parser.add_argument("--out", required=True, metavar="FOLDERS", help="a new or empty folder, or a new .csv or .json")
     _add_names(parser)
     parser.add_argument("--link", action="store_true", help="make symbolic links in place of copies")
     parser.add_argument("--pile-only", action="store_true", help="leave out the known images")
-    parser.add_argument("--format", default="folders", metavar="NAME", help="folders or csv; default: %(default)s")
+    parser.add_argument(
+        "--format", default="folders", metavar="NAME", help="folders, csv or coco; default: %(default)s"
+    )
 
 
 def _add_predict(commands: Commands) -> None:
     def action(args: argparse.Namespace) -> None:
-        names = ("names", "reject", "overwrite", "device")
+        names = ("names", "reject", "overwrite", "device", "path_column")
         mmncd.predict(args.model, args.images, args.out, **{name: getattr(args, name) for name in names})
 
     parser = _command(commands, "predict", "classify new images with a saved model", action)
     parser.add_argument("model", metavar="MODEL", help="the folder that discover wrote, or a final.pth")
-    parser.add_argument("images", nargs="+", metavar="IMAGES", help="image files and folders")
+    parser.add_argument("images", nargs="+", metavar="IMAGES", help=f"image files, folders, or {LISTINGS}")
     parser.add_argument("--out", required=True, metavar="FILE.csv", help="for path, label, is_new and confidence")
     _add_names(parser)
     parser.add_argument("--reject", action="store_true", help="answer unknown for an image that fits no class")
     parser.add_argument("--overwrite", action="store_true", help="replace earlier predictions in FILE.csv")
+    _add_path_column(parser)
     _add_device(parser)
 
 
@@ -183,7 +213,7 @@ def _command(
     commands: Commands, name: str, summary: str, action: Callable[[argparse.Namespace], None]
 ) -> argparse.ArgumentParser:
     parser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-    parser.set_defaults(action=action)
+    parser.set_defaults(action=action, command=name)
     common = parser.add_argument_group("options of every command")
     common.add_argument(
         "--import",
@@ -209,6 +239,10 @@ def _add_run_arguments(parser: argparse.ArgumentParser, overwrite: str) -> None:
 
 def _add_names(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--names", metavar="FILE", help="a CSV of label and name, as the report saves it")
+
+
+def _add_path_column(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--path-column", metavar="NAME", help="the column of a table that names the images")
 
 
 def _add_device(parser: argparse.ArgumentParser) -> None:

@@ -11,7 +11,6 @@ from os import environ
 from pathlib import Path
 
 import torch
-from mmengine.device import get_device
 
 from mmncd.errors import UserError, first_line
 
@@ -26,7 +25,7 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
     if name is not None:
         return _require(name)
     if not (torch.cuda.is_available() or _has_nvidia_driver()):
-        return torch.device(get_device())
+        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
     try:
         return _require("cuda")
     except UserError as error:
@@ -47,7 +46,11 @@ def using_device(device: torch.device) -> Iterator[None]:
 
 def current_device() -> torch.device:
     """The device of the running command. Outside one, as on a stock Runner, it is MMEngine's."""
-    return _in_use.get() or torch.device(get_device())
+    if device := _in_use.get():
+        return device
+    from mmengine.device import get_device
+
+    return torch.device(get_device())
 
 
 def free_card() -> None:
@@ -68,6 +71,15 @@ def announce(device: torch.device, precision: str) -> None:
     logger.info(f"Computing on {device_name(device)} in {precision}.")
 
 
+def device_of_process(name: str | None, local_rank: int) -> torch.device:
+    """One card for each process of a machine, or the CPU for all of them."""
+    if name not in (None, "cpu", "cuda"):
+        raise UserError(f"Several processes cannot share {name}. Choose their cards with CUDA_VISIBLE_DEVICES.")
+    if name == "cpu" or not torch.cuda.is_available():
+        return choose_device(name or "cpu")
+    return choose_device(f"cuda:{local_rank % torch.cuda.device_count()}")
+
+
 def _require(name: str | torch.device) -> torch.device:
     try:
         device = torch.device(name)
@@ -77,7 +89,7 @@ def _require(name: str | torch.device) -> torch.device:
         return _require_cuda(device.index)
     if device.type == "mps" and not torch.backends.mps.is_available():
         raise UserError("The device mps needs a Mac with Apple silicon. Choose another --device.")
-    if device.type not in ("cpu", "mps", get_device(), str(torch.accelerator.current_accelerator())):
+    if device.type not in ("cpu", "mps", str(torch.accelerator.current_accelerator())):
         raise UserError(f"There is no device {name}. Choose cpu, cuda, cuda:N or mps.")
     return device
 

@@ -26,7 +26,7 @@ LAYERS = [
     {"engine"},
     {"methods", "data"},
     {"models"},
-    {"discovery"},
+    {"discovery", "pretrained", "listings"},
     {"ops", "files"},
     {"registry", "structures", "locations", "devices"},
     {"compat"},

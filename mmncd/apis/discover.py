@@ -9,16 +9,18 @@ from mmncd.discovery.options import METHODS
 from mmncd.embedding.inputs import DEFAULT_BACKBONE, Inputs
 from mmncd.errors import as_path
 from mmncd.files.safe import locked
-from mmncd.results.folder import ASSIGNMENTS, REPORT, check_free, check_output, is_finished, read_summary
+from mmncd.listings.columns import Choice
+from mmncd.listings.reading import Source, read_listing
+from mmncd.results.folder import REPORT, check_free, check_output, read_summary
 from mmncd.results.request import Request
-from mmncd.results.result import Result
+from mmncd.results.result import root_of_assignments
 
 logger = logging.getLogger(__name__)
 
 
 def discover(
-    known: str | Path | None,
-    pile: str | Path,
+    known: Source | None,
+    pile: Source,
     out: str | Path,
     *,
     num_new: int | None = None,
@@ -28,12 +30,17 @@ def discover(
     size: int | None = None,
     overwrite: bool = False,
     device: str | None = None,
+    path_column: str | None = None,
+    label_column: str | None = None,
 ) -> dict[str, Any]:
     """Sort `pile` into known and new classes, and write the assignments, a report and a model into `out`.
 
     Args:
-        known: A folder with one folder per class, or a CSV file of `path` and `label`. None if no class is known.
-        pile: Any tree of images.
+        known: A folder with one folder per class, a table of paths and labels, a COCO file, a YOLO data set or a
+            MegaDetector result. A table is a file, a DataFrame, a list of rows, or a mapping of labels to paths or
+            of paths to labels. None if no class is known.
+        pile: Any tree of images, a list of paths, or any of the above, whose labels then play no part.
+        out: The folder for the result.
         num_new: The number of new classes. By default it is estimated.
         all_new: The pile holds no image of a known class.
         method: One of `mmncd.discovery.options.METHODS`; by default the first.
@@ -41,15 +48,20 @@ def discover(
         size: The side in pixels that each whole image is squashed to; by default the backbone's own.
         overwrite: Replace a finished result in `out`. Its answers and names are kept, and other files are left alone.
         device: "cpu", "cuda", "cuda:N" or "mps"; by default the GPU, if there is one.
+        path_column: The column of a table that names the images, if that is not clear.
+        label_column: The same for the labels.
 
     Returns:
         What summary.json holds.
     """
-    out, known = as_path(out, "The output"), None if known is None else as_path(known, "KNOWN")
-    inputs = Inputs.scan(known, as_path(pile, "PILE"), _root_of_assignments(known))
+    out, choice = as_path(out, "The output"), Choice(path_column, label_column)
+    inputs = Inputs.of(
+        None if known is None else read_listing(known, "KNOWN", choice, True, root_of_assignments(known)),
+        read_listing(pile, "PILE", choice, False, root_of_assignments(pile)),
+    )
     request = Request(num_new, bool(all_new), method or METHODS[0], str(backbone or DEFAULT_BACKBONE), size)
     request.check(inputs)
-    check_output(out, inputs.pile, known)
+    check_output(out, *inputs.folders())
     with locked(out):
         check_free(out, overwrite)
         # PyTorch takes seconds to import, so it comes after the checks that do without it.
@@ -64,13 +76,6 @@ def discover(
         warnings.warn(message, stacklevel=2)
     logger.info(_in_words(summary, out))
     return summary
-
-
-def _root_of_assignments(known: Path | None) -> Path | None:
-    """The paths in a result's own table start from its pile."""
-    if known is not None and known.name == ASSIGNMENTS and is_finished(known.parent):
-        return Result.load(known.parent).inputs.pile
-    return None
 
 
 def _in_words(summary: dict[str, Any], out: Path) -> str:

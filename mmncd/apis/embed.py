@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from mmncd.devices import choose_device, using_device
-from mmncd.embedding.batches import fill_cache
 from mmncd.embedding.cache import open_cache
 from mmncd.embedding.encoder import Encoder
-from mmncd.embedding.inputs import DEFAULT_BACKBONE, list_images
+from mmncd.embedding.filling import fill_cache
+from mmncd.embedding.inputs import DEFAULT_BACKBONE
 from mmncd.files.images import ImageLike, UnreadableImage
+from mmncd.listings.reading import list_every_image
 
 
 def embed(
@@ -24,6 +25,7 @@ def embed(
 
     Args:
         images: Paths, PIL images or arrays in RGB order. A folder stands for its images, in the order of their paths.
+            A table or an annotation file, as `discover` takes them, stands for its images or boxes.
         backbone: A model's name or a folder of weights; by default facebook/dinov2-small.
         size: The side in pixels that each whole image is squashed to; by default the backbone's own.
         device: "cpu", "cuda", "cuda:N" or "mps"; by default the GPU, if there is one.
@@ -35,12 +37,12 @@ def embed(
         >>> X = mmncd.embed(["cat.jpg", "dog.jpg", "unknown.jpg"])
         >>> mmncd.ClassDiscoverer().fit(X, [0, 1, -1]).labels_
     """
-    images = list_images(images)
+    listed = list_every_image(images)
     with using_device(chosen := choose_device(device)):
         encoder = Encoder(str(backbone or DEFAULT_BACKBONE), size).to(chosen)
         with open_cache(encoder.fingerprint()) as cache:
             keys = []
-            for key in fill_cache(images, encoder, cache, "images"):
+            for key in fill_cache(listed, encoder, cache, "images"):
                 if isinstance(key, UnreadableImage):
                     raise key
                 keys.append(key)

@@ -1,11 +1,7 @@
 """Classify new images with a saved model."""
 
-import logging
-import os
-import shutil
-import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +9,21 @@ import numpy as np
 import torch
 
 from mmncd.devices import announce, choose_device, using_device
-from mmncd.embedding.batches import BATCH_SIZE, read_batches
-from mmncd.embedding.inputs import list_images
+from mmncd.embedding.cache import is_writable, open_cache
+from mmncd.embedding.encoder import Encoder
+from mmncd.embedding.filling import fill_cache
+from mmncd.embedding.frames import Described, as_frames
+from mmncd.embedding.team import describe_frames
 from mmncd.errors import UserError, as_path
 from mmncd.files.images import ImageLike, UnreadableImage
-from mmncd.files.safe import locked
-from mmncd.files.tables import write_table
-from mmncd.ops.precision import precision_on
-from mmncd.results import folder as result
+from mmncd.listings.items import Item
+from mmncd.listings.reading import Source, list_every_image
 from mmncd.results.saved_model import SavedModel
 
 UNKNOWN = "unknown"
 
-logger = logging.getLogger(__name__)
+Images = Sequence[ImageLike | Item]
+Outputs = Iterator[tuple[int, np.ndarray | UnreadableImage]]  # of the network, each with its place among the images
 
 
 class NCDInferencer:
@@ -51,7 +49,7 @@ class NCDInferencer:
                 as_path(model, "The model"), None if names is None else as_path(names, "names"), reject
             )
             self._model.to(self._device).eval()  # some backbones cache tensors on `eval`, which must be on that device
-            announce(self._device, precision_on(self._device))
+            announce(self._device, self._model.network.precision)
         self.classes = self._model.classes
         if reject and self._model.threshold is None:
             raise UserError(
@@ -60,39 +58,60 @@ class NCDInferencer:
             )
 
     def __call__(
-        self, inputs: ImageLike | Sequence[ImageLike], batch_size: int = BATCH_SIZE, show_progress: bool = False
+        self, inputs: ImageLike | Source, batch_size: int | None = None, show_progress: bool = False
     ) -> list[dict[str, Any]]:
         """Classify an image or a list of them: paths of files or folders, PIL images, or arrays in RGB order.
+
+        A table or an annotation file, as `discover` takes them, stands for its images or boxes. By default the
+        `batch_size` suits the device.
 
         Returns:
             One dict per image: `pred_class` (a name), `pred_label` (its index in `classes`), `pred_score`
             (0 to 1, for ranking), `pred_scores` (one per class), `is_new` and `path` (None unless it is a file).
-            With `reject` also `novelty`; an unknown image has the `pred_label` -1 and `is_new`.
+            A box also has `box`: x, y, width and height. With `reject` there is `novelty`, and an unknown image has
+            the `pred_label` -1 and `is_new`.
         """
-        answers = []
-        for answer in self._answers(list_images(inputs), batch_size, show_progress):
-            if isinstance(answer, UnreadableImage):
-                raise answer
-            answers.append(answer)
+        if batch_size is not None and batch_size < 1:
+            raise UserError(f"batch_size must be 1 or more, not {batch_size}.")
+        images = list_every_image(inputs)
+        answers: list[dict[str, Any]] = [{}] * len(images)
+        with using_device(self._device):
+            for place, answer in self._answers(images, self._computed(images, batch_size, show_progress)):
+                if isinstance(answer, UnreadableImage):
+                    raise answer
+                answers[place] = answer
         return answers
 
-    def _answers(
-        self, images: list[ImageLike], batch_size: int, show_progress: bool
-    ) -> Iterator[dict[str, Any] | UnreadableImage]:
-        if batch_size < 1:
-            raise UserError(f"batch_size must be 1 or more, not {batch_size}.")
-        sources = iter(images)
-        for batch in read_batches(self._model.framing, images, batch_size, "Classifying" if show_progress else None):
-            outputs = self._outputs([square for square in batch if isinstance(square, np.ndarray)])
-            for square, source in zip(batch, sources, strict=False):
-                yield square if isinstance(square, UnreadableImage) else self._answer(source, *next(outputs))
+    def _answers(self, images: Images, outputs: Outputs) -> Iterator[tuple[int, dict[str, Any] | UnreadableImage]]:
+        while batch := list(islice(outputs, 256)):
+            yield from ((place, output) for place, output in batch if isinstance(output, UnreadableImage))
+            if readable := {place: output for place, output in batch if isinstance(output, np.ndarray)}:
+                stacked = torch.from_numpy(np.stack(list(readable.values()))).to(self._device)
+                scores, novelties = self._model.conclude(stacked)
+                for place, row, novelty in zip(readable, scores.cpu().numpy(), novelties.tolist(), strict=True):
+                    yield place, self._answer(images[place], row, novelty)
 
-    def _outputs(self, squares: list[np.ndarray]) -> Iterator[tuple[np.ndarray, float]]:
-        with torch.no_grad(), using_device(self._device):
-            scores, novelty = self._model(torch.from_numpy(np.stack(squares)))
-        yield from zip(scores.cpu().numpy(), novelty.tolist(), strict=True)
+    def _computed(self, images: Images, batch_size: int | None = None, show_progress: bool = True) -> Outputs:
+        frames, places = as_frames(images)
+        title = "Classifying" if show_progress else None
+        for outcome, rows in zip(
+            describe_frames(frames, self._model.network, title, size=batch_size), places, strict=True
+        ):
+            outputs = outcome.outputs if isinstance(outcome, Described) else [outcome] * len(rows)
+            yield from zip(rows, outputs, strict=True)
 
-    def _answer(self, source: ImageLike, scores: np.ndarray, novelty: float) -> dict[str, Any]:
+    def _cached(self, images: Images) -> Outputs:
+        """Through the feature cache, if the model is a result's and the cache can be used."""
+        network = self._model.network
+        with using_device(self._device):
+            if not (isinstance(network, Encoder) and is_writable(fingerprint := network.fingerprint())):
+                yield from self._computed(images)
+                return
+            with open_cache(fingerprint) as cache:
+                keys = fill_cache(images, network, cache, "images")
+                yield from enumerate(cache.features(key) if isinstance(key, bytes) else key for key in keys)
+
+    def _answer(self, source: ImageLike | Item, scores: np.ndarray, novelty: float) -> dict[str, Any]:
         label = int(scores.argmax())
         name = self.classes[label]
         answer = {
@@ -101,75 +120,10 @@ class NCDInferencer:
             "pred_score": min(float(scores[[other == name for other in self.classes]].sum()), 1.0),  # merged classes
             "pred_scores": scores,
             "is_new": name not in self._model.known,
-            "path": source if isinstance(source, str) else None,
+            "path": source.path if isinstance(source, Item) else None,
         }
+        if isinstance(source, Item) and source.box:
+            answer["box"] = list(source.box[:4])
         if self._reject and novelty > (self._model.threshold or 0):
             answer |= {"pred_class": UNKNOWN, "pred_label": -1, "pred_score": 0.0, "is_new": True}
         return answer | {"novelty": novelty} if self._reject else answer
-
-
-def predict(
-    model: str | Path,
-    images: str | Path | Sequence[str | Path],
-    out: str | Path,
-    *,
-    names: str | Path | None = None,
-    reject: bool = False,
-    overwrite: bool = False,
-    device: str | None = None,
-) -> None:
-    """Classify image files and folders into the CSV file `out`, which has the columns of assignments.csv.
-
-    Unreadable images are passed over, and listed beside it in `<out>.skipped.csv`. With `reject`, an image that fits
-    no class gets the label `unknown`, and the table gains the column `novelty`.
-    """
-    out = as_path(out, "The output")
-    if out.suffix.lower() != ".csv" or out.is_dir():
-        raise UserError(f"The output {out} must be a file whose name ends in .csv.")
-    files, skipped_file = list_images(images), out.with_name(f"{out.stem}.skipped.csv")
-    for file in files:
-        if not os.path.lexists(str(file)):
-            raise UserError(f"There is no file or folder {file}. Check the path.")
-    result.check_output(out.parent)
-    with _sole_writer(out):
-        _check_replaceable(out, result.COLUMNS, overwrite)
-        _check_replaceable(skipped_file, result.SKIPPED_COLUMNS, overwrite=True)
-        rows, skipped = [], []
-        for answer in NCDInferencer(model, device, names=names, reject=reject)._answers(
-            files, BATCH_SIZE, show_progress=True
-        ):
-            if isinstance(answer, UnreadableImage):
-                skipped.append((answer.source, answer.reason))
-            else:
-                rows.append(result.table_row(*(answer[key] for key in ("path", "pred_class", "is_new", "pred_score"))))
-                rows[-1] += [f"{max(answer['novelty'], 0):.4f}"] if reject else []
-        if not rows:
-            raise UserError(f"No image can be read ({': '.join(skipped[0])}). Check the files.")
-        skipped_file.unlink(missing_ok=True)
-        if skipped:
-            write_table(skipped_file, result.SKIPPED_COLUMNS, skipped)
-            warnings.warn(f"{len(skipped)} file(s) cannot be read; {skipped_file} says why.", stacklevel=2)
-        write_table(out, (*result.COLUMNS, "novelty") if reject else result.COLUMNS, rows)
-    logger.info("Wrote %d predictions to %s.", len(rows), out)
-
-
-@contextmanager
-def _sole_writer(path: Path) -> Iterator[None]:
-    """Lock one file, and leave no lock lying in the user's folder."""
-    lock = path.with_name(f".{path.name}.lock")
-    with locked(lock):
-        try:
-            yield
-        finally:
-            shutil.rmtree(lock, ignore_errors=True)
-
-
-def _check_replaceable(path: Path, columns: Sequence[str], overwrite: bool) -> None:
-    if not path.exists():
-        return
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        ours = file.readline().strip().removesuffix(",novelty") == ",".join(columns)
-    if not ours or (path.name == result.ASSIGNMENTS and path.with_name(result.SUMMARY).exists()):
-        raise UserError(f"{path} exists and was not written by `mmncd predict`. Move it, or choose another --out.")
-    if not overwrite:
-        raise UserError(f"{path} exists. Add --overwrite or choose another --out.")

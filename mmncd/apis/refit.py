@@ -10,7 +10,8 @@ import numpy as np
 
 from mmncd.discovery.arrays import UNLABELLED
 from mmncd.errors import as_path
-from mmncd.files.folders import scan_images
+from mmncd.listings.columns import Choice
+from mmncd.listings.reading import Source, read_listing
 from mmncd.results.corrections import with_corrections, with_names
 from mmncd.results.folder import REPORT, SUMMARY, check_output, holding, read_summary
 from mmncd.results.result import Result
@@ -23,8 +24,9 @@ def refit(
     *,
     corrections: str | Path | None = None,
     names: str | Path | None = None,
-    add: str | Path | None = None,
+    add: Source | None = None,
     device: str | None = None,
+    path_column: str | None = None,
 ) -> dict[str, Any]:
     """Fit a result again, in place, with all the answers that it has been given. None of them is overruled.
 
@@ -34,8 +36,9 @@ def refit(
         result: The folder that `discover` wrote.
         corrections: A CSV file of `path` and `label`. A label that no class has makes one, and `junk` discards.
         names: A CSV file of `label` and `name`. Classes with the same name are merged.
-        add: A later pile. Its images join the classes that there are, or make newer ones.
+        add: A later pile, as `discover` takes one. Its images join the classes that there are, or make newer ones.
         device: "cpu", "cuda", "cuda:N" or "mps"; by default the GPU, if there is one.
+        path_column: The column of `add` that names the images, if that is not clear.
 
     Returns:
         What summary.json holds.
@@ -43,9 +46,9 @@ def refit(
     folder = as_path(result, "The result")
     corrections = None if corrections is None else as_path(corrections, "corrections")
     names = None if names is None else as_path(names, "names")
-    if add is not None:
-        check_output(folder, add := as_path(add, "add"))
-        scan_images(add)
+    batch = None if add is None else read_listing(add, "add", Choice(path_column), labelled=False)
+    if batch and batch.is_folder:
+        check_output(folder, batch.root)
     with holding(folder):
         before = Result.load(folder)
         # PyTorch takes seconds to import, so it comes after the checks that do without it.
@@ -56,7 +59,7 @@ def refit(
 
         with using_device(choose_device(device)):
             work = Workspace.open(folder, before)
-            work = work if add is None else work.with_batch(add)
+            work = work if batch is None else work.with_batch(batch)
             state = work.result.state
             if names:
                 state = with_names(state, names, before.summary.get("run"), folder / SUMMARY)

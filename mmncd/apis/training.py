@@ -47,8 +47,8 @@ from mmncd.evaluation.threshold import store_threshold
 from mmncd.files.images import READING
 from mmncd.files.safe import require_unlocked, write_text
 from mmncd.files.saved import read_saved
-from mmncd.models.weights import is_url
 from mmncd.ops.precision import precision_on
+from mmncd.pretrained.weights import is_url
 from mmncd.structures import SPLITS
 
 logger = logging.getLogger(__name__)

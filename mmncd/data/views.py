@@ -5,13 +5,13 @@ from contextlib import nullcontext
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from mmengine.model import BaseDataPreprocessor
 from torch import Tensor, nn
 
 from mmncd.data.draws import drawing_per_image
 from mmncd.data.pipelines import Pipeline
 from mmncd.errors import UserError
+from mmncd.ops.geometry import central
 from mmncd.ops.precision import allowing_tf32
 from mmncd.registry import MODELS, TRANSFORMS
 from mmncd.structures import UNLABELLED, Batch
@@ -115,7 +115,8 @@ class MultiView(Normalising):
             return {"inputs": Batch(self._views(data), self._to_device(data["labels"]), self._to_device(data["ids"]))}
         images = self._to_device(data["images"])
         unknown = torch.full(images.shape[:1], UNLABELLED, device=images.device)  # `len` would fix an ONNX file's batch
-        return {"inputs": Batch([self._normalise(self._central(images / 255), images.shape[0])], unknown, unknown)}
+        view = central(images / 255, self.centre, self.size)
+        return {"inputs": Batch([self._normalise(view, images.shape[0])], unknown, unknown)}
 
     def augment(self, images: Tensor) -> list[Tensor]:
         """One [view, batch, channel, height, width] for each kind of batched view."""
@@ -143,9 +144,3 @@ class MultiView(Normalising):
     def _augment_together(self, images: Tensor) -> list[Tensor]:
         images = images / 255
         return [self._normalise(view(images), len(images)) for view in self.views.values() if isinstance(view, View)]
-
-    def _central(self, images: Tensor) -> Tensor:
-        side = round(images.shape[-1] * self.centre)
-        start = (images.shape[-1] - side) // 2
-        images = images[..., start : start + side, start : start + side]
-        return images if side == self.size else F.interpolate(images, self.size, mode="bilinear", antialias=True)

@@ -5,7 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse import csc_array
 
-UNLABELLED = -1
+from mmncd.discovery.options import UNLABELLED as UNLABELLED
+from mmncd.discovery.rows import Features
+
 TINY = 1e-6
 
 
@@ -26,7 +28,7 @@ def sample_by_class(labels: np.ndarray, limit: int, seed: int) -> np.ndarray:
     return np.sort(by_class[np.argsort(turns, kind="stable")[: max(limit, np.sum(turns == 0))]])
 
 
-def in_chunks(function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, size: int = 2000) -> np.ndarray:
+def in_chunks(function: Callable[[np.ndarray], np.ndarray], rows: Features, size: int = 2000) -> np.ndarray:
     """`function(rows)`, a few rows at a time, which bounds the memory of what it works out on the way."""
     return np.concatenate([function(rows[start : start + size]) for start in range(0, max(len(rows), 1), size)])
 

@@ -5,6 +5,7 @@ from hashlib import blake2b
 import numpy as np
 
 from mmncd.discovery.arrays import UNLABELLED, class_means, nearest_neighbours, renumber
+from mmncd.discovery.rows import Features
 from mmncd.discovery.space import fit_space
 from mmncd.discovery.trees import Tree
 
@@ -16,12 +17,13 @@ LONG_BURST = 10  # a larger group may be a tight class, so it must be tighter in
 CLASS_SHARE = 0.75  # of the squared distance between any two photos: the guess for those of a class, without labels
 
 
-def without_copies(features: np.ndarray, labels: np.ndarray, closed: tuple[int, ...]) -> np.ndarray:
+def without_copies(features: Features, labels: np.ndarray, closed: tuple[int, ...]) -> np.ndarray:
     """For each row, the row that stands for it: the first that is equal to it, and has the same label or none.
 
     An unlabelled copy of a labelled row is of that row's class, unless that class is `closed`.
     """
-    contents = [blake2b(row.tobytes(), digest_size=16).digest() for row in features]
+    rows = (row for start in range(0, len(features), 2000) for row in features[start : start + 2000])
+    contents = [blake2b(row.tobytes(), digest_size=16).digest() for row in rows]
     firsts: dict[tuple[bytes, int], int] = {}
     for number in np.flatnonzero(~np.isin(labels, (UNLABELLED, *closed))):
         firsts.setdefault((contents[number], UNLABELLED), int(number))

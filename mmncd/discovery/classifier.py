@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mmncd.discovery.arrays import class_sums, in_chunks, unit
+from mmncd.discovery.rows import Features
 from mmncd.discovery.sampling import Things
 from mmncd.discovery.space import Space, fit_space
 
@@ -28,11 +29,11 @@ class Classifier:
         usual[sizes == 1] = usual[sizes > 1].mean() if (sizes > 1).any() else 1
         return cls(things.centre, things.axes, space, unit(sums), usual)
 
-    def classify(self, features: np.ndarray, allowed: np.ndarray | bool = True) -> np.ndarray:
+    def classify(self, features: Features, allowed: np.ndarray | bool = True) -> np.ndarray:
         """The nearest of the `allowed` classes."""
         return in_chunks(lambda chunk: np.where(allowed, self.cosines(chunk), -np.inf).argmax(1), features)
 
-    def novelty(self, features: np.ndarray) -> np.ndarray:
+    def novelty(self, features: Features) -> np.ndarray:
         """1 less the cosine to the nearest class. A loose class is forgiven half of its looseness."""
 
         def of(chunk: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from scipy.special import softmax
 
 from mmncd.discovery.arrays import class_sums, in_chunks, leading, unit
 from mmncd.discovery.clustering import kmeans, num_starts, refine
+from mmncd.discovery.rows import Features
 from mmncd.discovery.sampling import Things
 from mmncd.discovery.space import Space
 from mmncd.ops.matching import match
@@ -13,7 +14,7 @@ TEMPERATURE = 0.05  # a lead of this much in the cosine makes one class e times 
 
 
 def confidence_of(
-    features: np.ndarray, classes: np.ndarray, things: Things, found: np.ndarray, space: Space, seed: int
+    features: Features, classes: np.ndarray, things: Things, found: np.ndarray, space: Space, seed: int
 ) -> np.ndarray:
     """The probability of each row's class: half by the classes `found` for the things, and half by fresh clusterings.
 

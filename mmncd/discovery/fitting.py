@@ -12,6 +12,7 @@ from mmncd.discovery.bursts import without_copies
 from mmncd.discovery.classifier import Classifier
 from mmncd.discovery.clustering import kmeans, partition
 from mmncd.discovery.confidence import confidence_of
+from mmncd.discovery.rows import Features
 from mmncd.discovery.sampling import Things, sample_things
 from mmncd.discovery.search import Search
 from mmncd.discovery.space import Space, fit_space
@@ -73,12 +74,12 @@ class Fit:
         return min(ends), max(ends)
 
 
-def fit(features: np.ndarray, labels: np.ndarray, job: Job) -> Fit:
+def fit(features: Features, labels: np.ndarray, job: Job) -> Fit:
     """`labels` are any numbers from 0, or UNLABELLED. New classes follow the highest."""
     return conclude(features, search(features, labels, job, int(labels.max()) + 1))
 
 
-def search(features: np.ndarray, labels: np.ndarray, job: Job, first_new: int) -> Draft:
+def search(features: Features, labels: np.ndarray, job: Job, first_new: int) -> Draft:
     originals = without_copies(features, labels, job.closed)
     given, known = labels[originals], np.unique(labels[labels != UNLABELLED])
     compact = np.where(given == UNLABELLED, UNLABELLED, known.searchsorted(given))
@@ -90,7 +91,7 @@ def search(features: np.ndarray, labels: np.ndarray, job: Job, first_new: int) -
     return Draft(job, given, originals, things, space, numbers[found], first_new, likely)
 
 
-def conclude(features: np.ndarray, draft: Draft) -> Fit:
+def conclude(features: Features, draft: Draft) -> Fit:
     classes, found = np.unique(draft.found, return_inverse=True)
     classifier, pile = Classifier.fit(draft.things, found), draft.given == UNLABELLED
     nearest = classifier.classify(features, allowed=~np.isin(classes, draft.job.closed))[draft.originals]

@@ -2,3 +2,4 @@
 
 METHODS = ("prototypes", "iic", "kmeans")  # the first is the default
 MAX_CLUSTERS = 1000
+UNLABELLED = -1

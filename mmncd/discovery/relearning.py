@@ -8,12 +8,13 @@ from scipy.optimize import linear_sum_assignment
 
 from mmncd.discovery.arrays import UNLABELLED, class_means, renumber, sample, sample_by_class, squared_distances, unit
 from mmncd.discovery.fitting import Fit, Job, conclude, search
+from mmncd.discovery.rows import Features
 
 MAX_ANCHORS = 60  # of each class
 
 
 def refit(
-    features: np.ndarray,
+    features: Features,
     labels: np.ndarray,
     before: np.ndarray,
     held: Collection[int],
@@ -40,7 +41,7 @@ def refit(
     return replace(fit, labels=np.where(stays, before, fit.labels))
 
 
-def uncontested(features: np.ndarray, labels: np.ndarray, before: np.ndarray) -> list[int]:
+def uncontested(features: Features, labels: np.ndarray, before: np.ndarray) -> list[int]:
     """The classes among whose rows at most one answer for another class lies. One may be a slip of the hand."""
     rows = np.flatnonzero((labels == UNLABELLED) & (before >= 0))
     rows, answered = rows[sample_by_class(before[rows], 2000, 0)], np.flatnonzero(labels != UNLABELLED)
@@ -79,7 +80,7 @@ def _kept(found: np.ndarray, before: np.ndarray, count: int) -> np.ndarray:
 
 
 def _with_anchors(
-    features: np.ndarray,
+    features: Features,
     labels: np.ndarray,
     before: np.ndarray,
     held: Collection[int],

@@ -14,6 +14,7 @@ from mmncd.discovery.arrays import (
     squared_distances,
 )
 from mmncd.discovery.bursts import find_bursts
+from mmncd.discovery.rows import Features
 from mmncd.discovery.space import Space
 
 WIDTH = 384  # the principal axes that are kept
@@ -33,7 +34,7 @@ class Things:
     centre: np.ndarray
     axes: np.ndarray
 
-    def place(self, features: np.ndarray, space: Space) -> np.ndarray:
+    def place(self, features: Features, space: Space) -> np.ndarray:
         """Any rows as points of a `space` that was fitted on the things."""
         return in_chunks(lambda chunk: space((chunk - self.centre).astype(np.float32) @ self.axes), features)
 
@@ -42,7 +43,7 @@ class Things:
         return self.rows[np.unique(self.owners, return_index=True)[1]]
 
 
-def sample_things(features: np.ndarray, labels: np.ndarray, rows: np.ndarray, num_new: int, seed: int) -> Things:
+def sample_things(features: Features, labels: np.ndarray, rows: np.ndarray, num_new: int, seed: int) -> Things:
     """Draw from `rows` of the features, enough to hold `num_new` classes."""
     known, pile = rows[labels[rows] != UNLABELLED], rows[labels[rows] == UNLABELLED]
     known = known[sample_by_class(labels[known], max(KNOWN_ROWS, 10 * labels.max()), seed)]
@@ -59,7 +60,7 @@ def reduce(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return centred @ (axes := principal_axes(centred, WIDTH)), centre, axes
 
 
-def _sample_pile(features: np.ndarray, rows: np.ndarray, limit: int, seed: int) -> np.ndarray:
+def _sample_pile(features: Features, rows: np.ndarray, limit: int, seed: int) -> np.ndarray:
     """Rows at random, which would miss a rare class, and those that lie far from the bulk but near each other."""
     drawn = sample(len(rows), limit, seed)
     if len(rows) <= 2 * limit:

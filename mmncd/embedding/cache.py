@@ -1,39 +1,22 @@
-"""Features and thumbnails by file content, so that a later run embeds only the files that are new."""
+"""Features and thumbnails by content, so that a later run embeds only the images that are new."""
 
-import hashlib
 import os
 import sqlite3
-import stat
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 from platformdirs import user_cache_path
 
 from mmncd.errors import UserError
-from mmncd.files.images import ImageLike, UnreadableImage, read_image
 
-SCHEMA = "CREATE TABLE IF NOT EXISTS images (key BLOB PRIMARY KEY, features BLOB, thumbnail BLOB)"
+SCHEMA = "CREATE TABLE IF NOT EXISTS images (key BLOB PRIMARY KEY, checksum INTEGER, features BLOB, thumbnail BLOB)"
 
 
 def cache_folder() -> Path:
     return Path(os.environ.get("MMNCD_CACHE") or user_cache_path("mmncd"))
-
-
-def content_key(source: ImageLike) -> bytes:
-    """The hash of a file's bytes, or of the pixels of an image in memory."""
-    if isinstance(source, Image.Image | np.ndarray):
-        image = read_image(source)
-        return hashlib.sha256(repr(image.size).encode() + image.tobytes()).digest()
-    try:
-        if not stat.S_ISREG(Path(source).stat().st_mode):  # opening a pipe would wait for ever
-            raise OSError("it is not a file")
-        with Path(source).open("rb") as file:
-            return hashlib.file_digest(file, "sha256").digest()
-    except OSError as error:
-        raise UnreadableImage(os.fspath(source), error.strerror or str(error)) from error
 
 
 class FeatureCache:
@@ -43,17 +26,22 @@ class FeatureCache:
         self.connection = connection
 
     def __contains__(self, key: bytes) -> bool:
-        return self.connection.execute("SELECT 1 FROM images WHERE key = ?", [key]).fetchone() is not None
+        """A damaged entry counts as none, since SQLite does not check its values."""
+        query = "SELECT checksum, CAST(features AS BLOB), CAST(thumbnail AS BLOB) FROM images WHERE key = ?"
+        row = self.connection.execute(query, [key]).fetchone()
+        return row is not None and row[0] == _checksum(key, row[1] or b"", row[2] or b"")
 
     def add(self, entries: Iterable[tuple[bytes, np.ndarray, bytes]]) -> None:
         """Store (key, features, thumbnail) entries. They are on disk when this returns."""
-        rows = [(key, features.astype("<f4").tobytes(), thumbnail) for key, features, thumbnail in entries]
+        values = [(key, features.astype("<f4").tobytes(), thumbnail) for key, features, thumbnail in entries]
         with self.connection:
-            self.connection.executemany("INSERT OR IGNORE INTO images VALUES (?, ?, ?)", rows)
+            self.connection.executemany(
+                "INSERT OR REPLACE INTO images VALUES (?, ?, ?, ?)",
+                [(key, _checksum(key, *blobs), *blobs) for key, *blobs in values],
+            )
 
     def features(self, key: bytes) -> np.ndarray:
-        (data,) = self.connection.execute("SELECT features FROM images WHERE key = ?", [key]).fetchone()
-        return np.frombuffer(data, "<f4")
+        return np.frombuffer(self._value("features", key), "<f4")
 
     def matrix(self, keys: Sequence[bytes], width: int) -> np.ndarray:
         """[key, width], filled in place, since stacking would hold every row twice."""
@@ -63,7 +51,16 @@ class FeatureCache:
         return features
 
     def thumbnail(self, key: bytes) -> bytes:
-        return self.connection.execute("SELECT thumbnail FROM images WHERE key = ?", [key]).fetchone()[0]
+        return self._value("thumbnail", key)
+
+    def _value(self, column: str, key: bytes) -> bytes:
+        if row := self.connection.execute(f"SELECT {column} FROM images WHERE key = ?", [key]).fetchone():
+            return row[0]
+        raise UserError(f"The feature cache in {cache_folder()} was emptied during this run. Run it again.")
+
+
+def _checksum(*blobs: bytes) -> int:
+    return zlib.crc32(b"".join(blobs))
 
 
 @contextmanager
@@ -83,3 +80,12 @@ def open_cache(fingerprint: str) -> Iterator[FeatureCache]:
         raise UserError(f"Cannot write the feature cache {path}: {error}. {advice}") from error
     except sqlite3.DatabaseError as error:
         raise UserError(f"The feature cache {path} is damaged. Delete it and run again.") from error
+
+
+def is_writable(fingerprint: str) -> bool:
+    try:
+        with open_cache(fingerprint) as cache:
+            cache.connection.execute("PRAGMA user_version = 0")
+    except UserError:
+        return False
+    return True

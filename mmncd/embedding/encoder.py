@@ -1,89 +1,113 @@
 """The frozen network that `discover` sees images through."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from mmncd.embedding.network import Network
 from mmncd.errors import UserError
 from mmncd.files.images import Framing
-from mmncd.models.backbones import Projected, build_backbone, extract_features, measure_width
-from mmncd.models.backbones.hub import resolve
-from mmncd.models.stored import load_model
-from mmncd.models.weights import load_all, under
-from mmncd.registry import MODELS
+from mmncd.ops.geometry import central
+from mmncd.pretrained.resolving import resolve
+from mmncd.pretrained.vit import PooledViT
+from mmncd.pretrained.weights import Weights, load_all, under, without_sources
 
-RECIPE_VERSION = 1  # raise it when the same file and weights would give other features; it renews the cache
+RECIPE_VERSION = 2  # raise it when the same file and weights would give other features; it renews the cache
 MAX_SIZE = 1024  # a ViT's memory grows with the fourth power of the side
 OVERSAMPLING = 2  # decoding at twice the size needed keeps JPEG's coarse scaling out of frozen features
 
 
-class Encoder(nn.Module):
-    """A backbone with its preprocessing: what `framing` gives, uint8 [image, 3, size, size] -> [image, width].
+class Encoder(Network):
+    """A backbone with its preprocessing. Both configs go into the saved model.
 
-    `name` is what `--backbone` takes, and `size` what `--size` does. Both configs go into the saved model.
+    `name` is what `--backbone` takes, and `size` what `--size` does.
     """
 
-    def __init__(self, name: str, size: int | None = None) -> None:
-        super().__init__()
-        found = resolve(name)
-        self.backbone_cfg: dict[str, Any] = dict(found.embedder, type="Embedder")
-        weights = found.weights
-        if found.embedder["network"]["type"].removeprefix("mmpretrain.") == "VisionTransformer":
-            self.backbone_cfg |= dict(network=dict(type="LayerPooling", vit=found.embedder["network"]), neck=None)
-            weights = {f"network.vit.{name}": value for name, value in under("network.", weights).items()}
-        self.backbone = build_backbone(self.backbone_cfg)
-        load_all(self.backbone, weights, "backbone")
-        size = self._usable_size(found.size if size is None else size)
-        preprocessor = dict(
-            type="MultiView", canvas=size, size=size, mean=found.embedder["mean"], std=found.embedder["std"]
-        )
-        self._see_through(Framing(size, whole=True, oversampling=OVERSAMPLING), preprocessor)
+    mean: Tensor
+    std: Tensor
 
-    def _see_through(self, framing: Framing, preprocessor_cfg: dict[str, Any]) -> None:
-        self.framing, self.preprocessor_cfg = framing, preprocessor_cfg
-        self.preprocessor = MODELS.build(preprocessor_cfg)
-        self.width = measure_width(self.backbone, {"--size": (3, preprocessor_cfg["size"], preprocessor_cfg["size"])})
+    def __init__(self, name: str, size: int | None = None) -> None:
+        found = resolve(name)
+        cfg: dict[str, Any] = dict(found.embedder, type="Embedder")
+        weights, size = found.weights, _usable_size(cfg, found.size if size is None else size)
+        if cfg["network"]["type"].removeprefix("mmpretrain.") == "VisionTransformer":
+            cfg |= dict(network=dict(type="LayerPooling", vit=cfg["network"]), neck=None)
+            weights = {f"network.vit.{name}": value for name, value in under("network.", weights).items()}
+        preprocessor = dict(type="MultiView", canvas=size, size=size, mean=cfg["mean"], std=cfg["std"])
+        self._build(cfg, weights, preprocessor, Framing(size, whole=True, oversampling=OVERSAMPLING))
+
+    def _build(
+        self,
+        cfg: dict[str, Any],
+        weights: Weights,
+        preprocessor: dict[str, Any],
+        framing: Framing,
+        stored_in: Path | None = None,
+    ) -> None:
+        super().__init__()
+        self.backbone_cfg, self.preprocessor_cfg, self.framing = cfg, preprocessor, framing
+        self.backbone: nn.Module
+        if PooledViT.serves(cfg):
+            self.backbone = vit = PooledViT(cfg)
+            self._extract: Callable[[nn.Module, Tensor], Tensor] = nn.Module.__call__
+            self.width = vit.width
+        else:  # MMEngine takes seconds to import
+            from mmncd.models.backbones import build_backbone, extract_features, measure_width
+            from mmncd.models.stored import build_stored_backbone
+
+            self.backbone = build_backbone(cfg) if stored_in is None else build_stored_backbone(cfg, stored_in)
+            self._extract = extract_features
+            self.width = measure_width(self.backbone, {"--size": (3, preprocessor["size"], preprocessor["size"])})
+        load_all(self.backbone, weights, "backbone")
+        for name in ("mean", "std"):
+            self.register_buffer(name, torch.tensor(preprocessor[name]).view(3, 1, 1), persistent=False)
         self.eval()
 
-    def _usable_size(self, size: int) -> int:
-        """`size` in whole patches."""
-        only, patch = self.backbone_cfg.get("side"), self.backbone_cfg.get("patch", 1)
-        if not 1 <= size <= MAX_SIZE:
-            raise UserError(f"--size must be from 1 to {MAX_SIZE} pixels, not {size}.")
-        if only not in (None, size):
-            raise UserError(f"This backbone takes images of {only} px only. Leave out --size.")
-        return max(round(size / patch), 1) * patch
-
-    @torch.no_grad()
     def forward(self, squares: Tensor) -> Tensor:
-        (view,) = self.preprocessor(dict(images=squares))["inputs"].views
-        features = extract_features(self.backbone, view[0]).cpu()
-        if not features.isfinite().all():
+        view = central(squares / 255, self.preprocessor_cfg.get("centre", 1), self.preprocessor_cfg["size"])
+        view = ((view - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+        return self._extract(self.backbone, view)
+
+    def describe(self, squares: np.ndarray) -> np.ndarray:
+        if not np.isfinite(features := super().describe(squares)).all():
             raise UserError("The backbone gives NaN or infinite features. Choose other weights with --backbone.")
         return features
 
+    def entries(self) -> dict[str, Any]:
+        """What a saved model holds of its encoder."""
+        return dict(
+            model=without_sources(dict(backbone=self.backbone_cfg, data_preprocessor=self.preprocessor_cfg)),
+            state_dict={name: value.cpu() for name, value in self.backbone.state_dict(prefix="backbone.").items()},
+            framing=asdict(self.framing),
+        )
+
+    def recipe(self) -> Callable[[], Network]:
+        return partial(StoredEncoder, self.entries(), Path("the backbone"))
+
     def fingerprint(self) -> str:
         """A hash of all that decides an image's features, wherever the weights came from."""
-        digest = hashlib.sha256(repr((RECIPE_VERSION, self.backbone_cfg, self.preprocessor_cfg, self.framing)).encode())
-        for value in self.backbone.state_dict().values():
-            digest.update(value.cpu().contiguous().numpy())
+        entries = self.entries()
+        digest = hashlib.sha256(repr((RECIPE_VERSION, entries["model"], self.framing)).encode())
+        for value in entries["state_dict"].values():
+            digest.update(value.contiguous().numpy())
         return digest.hexdigest()[:20]
 
 
 class StoredEncoder(Encoder):
-    """The encoder within a model that `discover` saved, so that the weights' first source may be gone."""
+    """The encoder within a model that `discover` has `saved` in `path`. The weights' first source may be gone."""
 
-    def __init__(self, path: Path) -> None:
-        nn.Module.__init__(self)
-        model, saved = load_model(path)
-        self.backbone, self.backbone_cfg = model.backbone, saved["model"]["backbone"]
-        if isinstance(self.backbone, Projected):  # format 1
-            self.backbone, self.backbone_cfg = self.backbone.backbone, self.backbone_cfg["backbone"]
-        self._see_through(framing_of(saved), saved["model"]["data_preprocessor"])
+    def __init__(self, saved: Mapping[str, Any], path: Path) -> None:
+        cfg, weights = saved["model"]["backbone"], under("backbone.", saved["state_dict"])
+        if cfg["type"] == "Projected":  # format 1
+            cfg, weights = cfg["backbone"], under("backbone.", weights)
+        self._build(cfg, weights, saved["model"]["data_preprocessor"], framing_of(saved), path)
 
 
 def framing_of(saved: Mapping[str, Any]) -> Framing:
@@ -93,3 +117,13 @@ def framing_of(saved: Mapping[str, Any]) -> Framing:
     # Training, which leaves a history, sees the central square. So did `discover` in format 1.
     canvas = saved["model"]["data_preprocessor"]["canvas"]
     return Framing(canvas, oversampling=1 if "history" in saved else OVERSAMPLING, reading=saved.get("reading", 1))
+
+
+def _usable_size(cfg: Mapping[str, Any], size: int) -> int:
+    """`size` in whole patches."""
+    only, patch = cfg.get("side"), cfg.get("patch", 1)
+    if not 1 <= size <= MAX_SIZE:
+        raise UserError(f"--size must be from 1 to {MAX_SIZE} pixels, not {size}.")
+    if only not in (None, size):
+        raise UserError(f"This backbone takes images of {only} px only. Leave out --size.")
+    return max(round(size / patch), 1) * patch

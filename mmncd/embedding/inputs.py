@@ -1,21 +1,17 @@
-"""The images that `discover`, `embed` and `predict` are given."""
+"""The images and boxes that `discover` is given."""
 
-import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, repeat
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from PIL import Image
 
-from mmncd.discovery.arrays import UNLABELLED
+from mmncd.discovery.options import UNLABELLED
 from mmncd.errors import UserError
-from mmncd.files.folders import scan_classes, scan_images
-from mmncd.files.images import ImageLike
 from mmncd.files.names import same_name
-from mmncd.files.tables import read_labels
+from mmncd.listings.items import Item, Listing
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
 
@@ -24,87 +20,78 @@ DEFAULT_BACKBONE = "facebook/dinov2-small"
 class Inputs:
     """A pile, and any known classes. It cannot be made with an empty pile or an empty class."""
 
-    known_root: Path | None  # the folder that the known images' paths start from
+    known_root: Path | None
     known_is_table: bool
-    classes: dict[str, list[Path]]
+    classes: dict[str, list[Item]]  # from `known_root`
     pile: Path
-    paths: list[str]  # from the pile's folder
-    skipped: tuple[tuple[str, str], ...] = ()  # paths and reasons
+    unlabelled: list[Item]  # from `pile`
+    skipped: tuple[tuple[str, str], ...] = ()  # paths and reasons. Known images stand under their full path
+    pile_is_table: bool = False
 
     @classmethod
-    def scan(cls, known: Path | None, pile: Path, table_root: Path | None = None) -> "Inputs":
-        """`known` is a folder of class folders, or a table whose paths start from its own folder or `table_root`."""
+    def of(cls, known: Listing | None, pile: Listing) -> "Inputs":
         if known is None:
-            return cls(None, False, {}, pile, scan_images(pile))
-        if is_table := known.is_file():
-            root, classes = table_root or known.parent, read_labels(known, table_root)
-        else:
-            root, classes = (
-                known,
-                {name: [known / path for path in paths] for name, paths in scan_classes(known).items()},
-            )
-        if not classes:
-            raise UserError(f"{known} has no labelled image. Leave it out, if no class is known.")
-        return cls(root, is_table, _with_like_names_joined(classes), pile, scan_images(pile))
+            return cls(None, False, {}, pile.root, pile.items, tuple(pile.skipped), not pile.is_folder)
+        skipped = (*((str(known.root.absolute() / path), reason) for path, reason in known.skipped), *pile.skipped)
+        return cls(known.root, not known.is_folder, _classes(known), pile.root, pile.items, skipped, not pile.is_folder)
 
     def __post_init__(self) -> None:
         damage = f" ({': '.join(self.skipped[-1])})" if self.skipped else ""
-        for name, files in self.classes.items():
-            if not files:
+        for name, items in self.classes.items():
+            if not items:
                 found = f"readable image{damage}" if damage else "image"
                 raise UserError(f"The known class {name} has no {found}. Give it one, or remove it.")
-        if not self.paths:
+        if not self.unlabelled:
             raise UserError(f"No image in {self.pile} can be read{damage}. Check the files.")
 
-    def known_files(self) -> list[Path]:
-        return [file for files in self.classes.values() for file in files]
+    def known_items(self) -> list[Item]:
+        return [item.under(self.known_root or Path()) for items in self.classes.values() for item in items]
 
-    def pile_files(self) -> list[Path]:
-        return [self.pile / path for path in self.paths]
+    def pile_items(self) -> list[Item]:
+        return [item.under(self.pile) for item in self.unlabelled]
 
-    def files(self) -> list[Path]:
-        return self.known_files() + self.pile_files()
+    def items(self) -> list[Item]:
+        """With paths that can be opened."""
+        return self.known_items() + self.pile_items()
+
+    def folders(self) -> list[Path | None]:
+        """Those that are scanned for images, so that no output may go into them."""
+        return [None if self.pile_is_table else self.pile, None if self.known_is_table else self.known_root]
 
     def labels(self) -> np.ndarray:
-        """For each of `files`, its class's place in `classes`, or UNLABELLED."""
-        return np.repeat([*range(len(self.classes)), UNLABELLED], [*map(len, self.classes.values()), len(self.paths)])
+        """For each of `items`, its class's place in `classes`, or UNLABELLED."""
+        counts = [*map(len, self.classes.values()), len(self.unlabelled)]
+        return np.repeat([*range(len(self.classes)), UNLABELLED], counts)
 
-    def without(self, unreadable: Mapping[Path, str]) -> "Inputs":
-        """Move files to `skipped`. Known images are listed by their full path, to tell them from the pile's."""
-        skipped = [(str(file.absolute()), unreadable[file]) for file in self.known_files() if file in unreadable]
-        skipped += [(path, unreadable[self.pile / path]) for path in self.paths if self.pile / path in unreadable]
-        return replace(
-            self,
-            classes={name: [file for file in files if file not in unreadable] for name, files in self.classes.items()},
-            paths=[path for path in self.paths if self.pile / path not in unreadable],
-            skipped=(*self.skipped, *skipped),
-        )
+    def without(self, known: Sequence[str | None], pile: Sequence[str | None]) -> "Inputs":
+        """Move the items that have a reason to `skipped`. There is one or None for each item of a part, or for none."""
+        skipped = dict(self.skipped)
+
+        def kept(items: list[Item], reasons: "chain[str | None]", root: Path) -> list[Item]:
+            pairs = list(zip(items, reasons, strict=False))
+            skipped.update((item.under(root).path, reason) for item, reason in pairs if reason)
+            return [item for item, reason in pairs if not reason]
+
+        reasons, root = chain(known, repeat(None)), (self.known_root or Path()).absolute()
+        classes = {name: kept(items, reasons, root) for name, items in self.classes.items()}
+        unlabelled = kept(self.unlabelled, chain(pile, repeat(None)), Path())
+        return replace(self, classes=classes, unlabelled=unlabelled, skipped=tuple(skipped.items()))
 
 
-def _with_like_names_joined(classes: dict[str, list[Path]]) -> dict[str, list[Path]]:
+def _classes(known: Listing) -> dict[str, list[Item]]:
+    """By name, with like names joined. A table's order plays no part."""
+    pairs = list(zip(known.labels, known.items, strict=True))
+    if not known.is_folder:
+        pairs.sort(key=lambda pair: (pair[1].path.split("/"), pair[1].box or ()))
     spellings: dict[str, str] = {}
-    joined: dict[str, list[Path]] = {}
-    for name, files in classes.items():
-        if (first := spellings.setdefault(same_name(name), name)) != name:
+    names = {name: spellings.setdefault(same_name(name), name) for name in sorted(set(known.labels))}
+    for name, first in names.items():
+        if first != name:
             message = f"The known classes {first!a} and {name!a} are taken for one. If they are two, rename one."
             warnings.warn(message, stacklevel=2)
-        joined.setdefault(first, []).extend(files)
-    return joined
-
-
-def list_images(inputs: Any) -> list[ImageLike]:
-    """One entry per image, with paths as strings. A 4-D array is a batch."""
-    single = isinstance(inputs, str) or not isinstance(inputs, Iterable) or getattr(inputs, "ndim", 4) not in (1, 4)
-    if hasattr(inputs, "columns"):
-        raise UserError("A table is not a list of images. Give its column of paths.")
-    images: list[ImageLike] = []
-    for item in [inputs] if single else inputs:
-        if isinstance(item, Image.Image | np.ndarray):
-            images.append(item)
-        elif not isinstance(item, str | os.PathLike):
-            raise UserError(f"A {type(item).__name__} is not an image. Give paths, PIL images or numpy arrays.")
-        elif Path(item).is_dir():
-            images += [Path(item, path).as_posix() for path in scan_images(Path(item))]
-        else:
-            images.append(os.fspath(item))
-    return images
+    classes: dict[str, list[Item]] = {name: [] for name in spellings.values()}
+    for label, item in pairs:
+        classes[names[label]].append(item)
+    if not classes:
+        raise UserError(f"No known image can be read ({': '.join(known.skipped[0])}). Check the files.")
+    return classes

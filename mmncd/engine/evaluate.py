@@ -26,7 +26,7 @@ from mmncd.files.safe import write_text
 from mmncd.files.saved import read_saved
 from mmncd.models import NCDModel
 from mmncd.models.stored import with_stored_backbone
-from mmncd.models.weights import load_all, without_sources
+from mmncd.pretrained.weights import load_all, without_sources
 from mmncd.registry import MODELS
 
 logger = logging.getLogger(__name__)

@@ -13,9 +13,9 @@ from mmncd.data.draws import is_own_transform
 from mmncd.data.splits import Task
 from mmncd.engine.schedules import LOW_RATE
 from mmncd.files.images import READING
-from mmncd.models.backbones.hub import local_files
 from mmncd.models.stored import is_hub_backbone
-from mmncd.models.weights import is_url
+from mmncd.pretrained.resolving import local_files
+from mmncd.pretrained.weights import is_url
 
 # Revision 1 left out `_added_in_revision_2`. A run keeps the revision that it started with, so that it resumes.
 REVISION = 2

@@ -14,7 +14,7 @@ from torch import nn
 from mmncd.devices import current_device
 from mmncd.engine.processes import bare_model
 from mmncd.files.saved import read_saved
-from mmncd.models.weights import load_all
+from mmncd.pretrained.weights import load_all
 from mmncd.registry import MODEL_WRAPPERS
 
 

@@ -20,7 +20,7 @@ from mmncd.engine.config import RUNTIME_KEYS, STAGE_KEYS
 from mmncd.engine.optimizers import fit_to_device
 from mmncd.engine.record import WORKER_KEYS, Record, describe_settings, digest_of, without
 from mmncd.errors import UserError
-from mmncd.models.weights import SOURCES_OF_WEIGHTS
+from mmncd.pretrained.weights import SOURCES_OF_WEIGHTS
 
 logger = logging.getLogger(__name__)
 

@@ -23,7 +23,7 @@ from mmncd.engine.stages import Stage
 from mmncd.errors import UserError
 from mmncd.files.saved import read_saved
 from mmncd.models.stored import describe_model, with_stored_backbone
-from mmncd.models.weights import Weights
+from mmncd.pretrained.weights import Weights
 from mmncd.registry import VISBACKENDS
 
 _SAMPLE = 64  # images

@@ -15,7 +15,7 @@ from mmncd.discovery.rejecting import KEPT
 from mmncd.engine.processes import bare_model
 from mmncd.evaluation.outputs import observe
 from mmncd.files.saved import read_saved, write_saved
-from mmncd.models.weights import load_all
+from mmncd.pretrained.weights import load_all
 from mmncd.structures import SPLITS
 
 MAX_IMAGES = 1000

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from mmncd.methods.similarity import PairHead
 from mmncd.models import NCDModel
-from mmncd.models.weights import Weights, load_all, under
 from mmncd.ops.pairs import pair_bce, positive_share
+from mmncd.pretrained.weights import Weights, load_all, under
 from mmncd.registry import MODELS
 from mmncd.structures import UNLABELLED, Batch, Prediction
 

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from mmncd.methods.pairwise import Pairwise
-from mmncd.models.weights import Weights
 from mmncd.ops.entropy import masked_cross_entropy
 from mmncd.ops.pairs import same_top_k
 from mmncd.ops.ramps import ramp_up
+from mmncd.pretrained.weights import Weights
 from mmncd.registry import MODELS
 from mmncd.structures import UNLABELLED, Prediction, Scores
 

@@ -17,8 +17,8 @@ from mmncd.models.backbones.freezing import freeze_before_last_stage
 from mmncd.models.backbones.hub import load_pretrained_backbone
 from mmncd.models.backbones.layout import use_channels_last
 from mmncd.models.losses import PlugInLoss
-from mmncd.models.weights import Weights, load_all, read_weights, under
 from mmncd.ops.precision import autocast, widen
+from mmncd.pretrained.weights import Weights, load_all, read_weights, under
 from mmncd.registry import MODELS
 from mmncd.structures import Batch, Prediction, Scores
 

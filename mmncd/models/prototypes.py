@@ -3,11 +3,11 @@
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from mmncd.models.backbones import extract_features
 from mmncd.models.base import NCDModel
+from mmncd.ops import prototypes
 from mmncd.registry import MODELS
 from mmncd.structures import Prediction
 
@@ -44,17 +44,9 @@ class PrototypeClassifier(NCDModel):
         # No autocast: whitening magnifies rounding, and bf16 would change answers that were reached in fp32.
         return extract_features(parts["backbone"], images)
 
-    def cosines(self, features: Tensor) -> Tensor:
-        """[image, width] -> [image, class]."""
-        centred = features - self.centre
-        reduced = centred @ self.axes
-        points = torch.cat([reduced @ self.matrix, self.lift.expand(reduced.shape[0], 1)], dim=1)
-        unseen = F.relu(centred.square().sum(1) - reduced.square().sum(1)) / (3 * self.floor)
-        return points @ self.prototypes.T / (points.square().sum(1) + unseen).sqrt()[:, None]
-
     def predict(self, features: Tensor) -> Prediction:
-        logits = self.cosines(features[0]) / self.temperature
+        logits = prototypes.cosines(features[0], dict(self.named_buffers(recurse=False))) / self.temperature
         return Prediction(logits[:, : self.num_known], logits[None, :, self.num_known :], logits[None])
 
     def novelty(self, logits: Tensor) -> Tensor:
-        return (1 + self.usual_similarity[logits.argmax(-1)]) / 2 - self.temperature * logits.amax(-1)
+        return prototypes.novelty(self.temperature * logits, self.usual_similarity)

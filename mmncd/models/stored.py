@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from mmengine.registry import DefaultScope, Registry
+from torch import nn
 
 from mmncd.errors import UserError
 from mmncd.files.saved import read_saved
-from mmncd.models.backbones import HubBackbone
+from mmncd.models.backbones import HubBackbone, build_backbone
 from mmncd.models.base import NCDModel
-from mmncd.models.weights import load_all, without_sources
+from mmncd.pretrained.weights import load_all, without_sources
 from mmncd.registry import MODELS
 
 
@@ -64,6 +65,14 @@ def build_stored(saved: Mapping[str, Any], path: Path) -> NCDModel:
     load_all(model, {k: v for k, v in saved["state_dict"].items() if not k.startswith("losses.")}, "model")
     model.eval()
     return model
+
+
+def build_stored_backbone(cfg: Mapping[str, Any], path: Path) -> nn.Module:
+    """Without its weights."""
+    cfg = {key: value for key, value in without_sources(cfg).items() if key != "name"}
+    require_registered(cfg, path)
+    with DefaultScope.overwrite_default_scope("mmncd"):
+        return build_backbone(cfg)
 
 
 def require_registered(cfg: dict[str, Any], path: Path) -> None:

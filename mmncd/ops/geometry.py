@@ -6,6 +6,7 @@ Each of them acts on rows and columns separately, so each is two batched matrix 
 import math
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 _ATTEMPTS = 10
@@ -52,3 +53,11 @@ def _resize_matrix(start: Tensor, length: Tensor, source: int, place: Tensor) ->
 def _filter(images: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
     narrowed = (images.flatten(1, 2) @ columns.mT).unflatten(1, images.shape[1:3])
     return rows[:, None] @ narrowed
+
+
+def central(images: Tensor, share: float, size: int) -> Tensor:
+    """The central `share` of each side of square images, resized to `size`."""
+    side = round(images.shape[-1] * share)
+    start = (images.shape[-1] - side) // 2
+    images = images[..., start : start + side, start : start + side]
+    return images if side == size else F.interpolate(images, size, mode="bilinear", antialias=True)

@@ -5,15 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from mmncd.discovery.fitting import Fit
+from mmncd.discovery.rows import Features
 
 # Of the measured runs under ACC 60, nine in ten fell below one of these, and of those over 80, one in ten.
 LEAST_SELF_CHECK = 0.55
 LEAST_CONFIDENCE = 0.73  # the mean over the images in new classes
 
 
-def warnings_about(
-    found: Fit, features: np.ndarray, self_check: float | None, asked: int | None = None
-) -> Iterator[str]:
+def warnings_about(found: Fit, features: Features, self_check: float | None, asked: int | None = None) -> Iterator[str]:
     """`found` was fitted on `features`, and `asked` for that many classes. Only its own new classes are judged."""
     job, is_new = found.draft.job, found.labels >= found.draft.first_new
     yield from _about_sizes(np.unique(found.labels[is_new], return_counts=True)[1], asked)

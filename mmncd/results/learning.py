@@ -8,6 +8,7 @@ from mmncd.discovery.arrays import UNLABELLED
 from mmncd.discovery.checks import self_check
 from mmncd.discovery.fitting import Fit, Job
 from mmncd.discovery.relearning import refit, uncontested
+from mmncd.discovery.rows import Features, some_rows
 from mmncd.embedding.embedded import Embedded
 from mmncd.errors import UserError
 from mmncd.results.advice import warnings_about
@@ -42,7 +43,7 @@ def state_for(data: Embedded, earlier: State | None = None) -> State:
     return state.with_answers(state.answers)
 
 
-def learn(result: Result, features: np.ndarray, num_new: int | None = None, afresh: bool = False) -> tuple[Result, Fit]:
+def learn(result: Result, features: Features, num_new: int | None = None, afresh: bool = False) -> tuple[Result, Fit]:
     """Give every photo that has no answer a class. The `Fit` is of the rows that are not junk.
 
     Args:
@@ -52,7 +53,7 @@ def learn(result: Result, features: np.ndarray, num_new: int | None = None, afre
     state, summary, kept = result.state, dict(result.summary), result.state.ids != JUNK
     if not kept.any():
         raise UserError("Every image is junk, so there is nothing to learn from. Move some back to a class.")
-    features = features if kept.all() else features[kept]
+    features = features if kept.all() else some_rows(features, kept)
     ids, labels = state.ids[kept], np.where(state.labelled, state.ids, UNLABELLED)[kept]
     pile = slice(int(kept[: state.num_known].sum()), None)
 
@@ -60,7 +61,7 @@ def learn(result: Result, features: np.ndarray, num_new: int | None = None, afre
     held = {
         n for n in state.present if state.classes[n].is_held or (n in new and (state.classes[n].name or n in labels))
     }
-    calm, may_add = set(uncontested(features[pile], labels[pile], ids[pile])), afresh or UNLABELLED in ids
+    calm, may_add = set(uncontested(some_rows(features, pile), labels[pile], ids[pile])), afresh or UNLABELLED in ids
     if not afresh:
         held |= new & calm
     closed = set(state.present) - new - held - set(labels[pile].tolist()) if summary["all_new"] else set()

@@ -1,6 +1,5 @@
 """model.pth: a fitted classifier and the encoder that fed it, as one ordinary model."""
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -9,36 +8,34 @@ import torch
 from mmncd.discovery.confidence import TEMPERATURE
 from mmncd.discovery.fitting import Fit
 from mmncd.discovery.rejecting import novelty_threshold
+from mmncd.discovery.rows import Features
 from mmncd.embedding.encoder import Encoder
-from mmncd.models.stored import describe_model
-from mmncd.registry import MODELS
 from mmncd.results.result import Result
 from mmncd.results.state import JUNK
 
 
-def describe_fit(encoder: Encoder, result: Result, features: np.ndarray, found: Fit) -> dict[str, Any]:
+def describe_fit(encoder: Encoder, result: Result, features: Features, found: Fit) -> dict[str, Any]:
     """What `write_saved` takes. Beyond any model's entries, it has the framing, the names and the threshold."""
     classes = [result.state.classes[number] for number in found.classes]
     order = np.argsort([item.is_new for item in classes], kind="stable")
     classifier, classes = found.classifier.select(order), [classes[place] for place in order]
     known = [item.title for item in classes if not item.is_new]
+    saved, arrays = encoder.entries(), vars(classifier.space) | vars(classifier)
+    fitted = {name: torch.tensor(arrays[name], dtype=torch.float32) for name in arrays.keys() - {"space"}}
     cfg = dict(
         type="PrototypeClassifier",
-        backbone=encoder.backbone_cfg,
-        data_preprocessor=encoder.preprocessor_cfg,
+        **saved["model"],
         num_known=len(known),
         num_novel=len(classes) - len(known),
         num_axes=classifier.axes.shape[1],
         temperature=TEMPERATURE,
     )
-    model = MODELS.build(cfg)
-    arrays = vars(classifier.space) | vars(classifier)
-    fitted = {name: torch.as_tensor(array) for name, array in arrays.items() if name != "space"}
-    model.load_state_dict(encoder.backbone.state_dict(prefix="backbone.") | fitted)
-
     rows = found.draft.things.first_rows()
-    return describe_model(model, cfg, known) | {
-        "framing": asdict(encoder.framing),
+    return saved | {
+        "model": cfg,
+        "state_dict": dict(sorted(fitted.items())) | saved["state_dict"],
+        "known_classes": known,
+        "novel_classes": [],
         "labels": [item.label for item in classes],
         "names": [item.title for item in classes],
         "former_labels": [item.label for item in result.state.classes if item not in classes],

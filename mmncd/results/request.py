@@ -37,7 +37,7 @@ class Request:
             raise UserError("IIC learns from known classes, and none is given. Give KNOWN, or leave out --method.")
         if self.num_new is None:
             return
-        least, most = int(self.all_new or not inputs.classes), len(inputs.paths)
+        least, most = int(self.all_new or not inputs.classes), len(inputs.unlabelled)
         if not least <= self.num_new <= MAX_CLUSTERS:
             raise UserError(
                 f"--num-new must be from {least} to {MAX_CLUSTERS}, not {self.num_new}. "

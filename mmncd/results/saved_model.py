@@ -5,17 +5,18 @@ from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
 from torch import Tensor, nn
 
-from mmncd.embedding.encoder import framing_of
+from mmncd.embedding.encoder import StoredEncoder
+from mmncd.embedding.network import Network
 from mmncd.errors import UserError
 from mmncd.files.names import plain, same_name
-from mmncd.models.stored import build_stored, load_model
+from mmncd.files.saved import read_saved
+from mmncd.ops import prototypes
 from mmncd.results.corrections import names_for
 from mmncd.results.folder import MODEL, read_summary
-from mmncd.structures import Prediction
+
+FITTED = ("centre", "axes", "matrix", "lift", "floor", "prototypes", "usual_similarity")
 
 
 class SavedModel(nn.Module):
@@ -30,35 +31,38 @@ class SavedModel(nn.Module):
     def __init__(self, source: Path, names: Path | None, wants_threshold: bool = False) -> None:
         super().__init__()
         self.path = _find_model(source)
-        self.model, saved = load_model(self.path)
+        saved = read_saved(self.path)
         if wants_threshold and saved["model"]["backbone"]["type"] == "Projected" and source.is_dir():
             saved = _with_threshold(source) or saved
-            self.model = build_stored(saved, self.path)
-        self.framing, self.threshold = framing_of(saved), saved.get("threshold")
+        known = saved["known_classes"]
+        self.network: Network
+        if saved["model"]["type"] == "PrototypeClassifier":
+            self.network, self.temperature = StoredEncoder(saved, self.path), saved["model"]["temperature"]
+            self.fitted = nn.ParameterDict({name: saved["state_dict"][name] for name in FITTED}).requires_grad_(False)
+            num_novel, assigns_known = saved["model"]["num_novel"], True
+        else:
+            from mmncd.embedding.trained import TrainedNetwork  # MMEngine takes seconds to import
 
-        with torch.no_grad():
-            trial = self._predict(torch.from_numpy(self.framing(np.zeros((1, 1, 3), np.uint8))[None]))
-        if trial.best() is None:
-            raise UserError(f"{self.path} is from a stage that classifies nothing. Give the last stage's final.pth.")
-        known, num_novel = saved["known_classes"], 0 if trial.novel is None else trial.novel.shape[-1]
+            self.network = trained = TrainedNetwork(saved, self.path)
+            num_novel, assigns_known = trained.num_novel, trained.assigns_known
+            if not (num_novel and assigns_known):
+                limit = "has only been pretrained, so it assigns known classes"
+                limit = "cannot tell known from novel, so it assigns clusters" if num_novel else limit
+                warnings.warn(f"{self.path} {limit} only.", stacklevel=3)
+        self.framing, self.threshold = self.network.framing, saved.get("threshold")
         free = (label for number in count() if (label := f"new_{number:02}") not in known)
-        labels = saved.get("labels") or [*known, *islice(free, num_novel)]
-        titles = _renamed(labels, names, saved, self.path)
-        self.known = set(titles[: len(known)])
-        if trial.novel is None:
-            warnings.warn(f"{self.path} has only been pretrained, so it assigns known classes only.", stacklevel=3)
-        elif trial.joint is None:
-            warnings.warn(f"{self.path} cannot tell known from novel, so it assigns clusters only.", stacklevel=3)
-            titles = titles[len(known) :]
-        self.classes = titles
+        titles = _renamed(saved.get("labels") or [*known, *islice(free, num_novel)], names, saved, self.path)
+        self.known, self.classes = set(titles[: len(known)]), titles[0 if assigns_known else len(known) :]
 
     def forward(self, squares: Tensor) -> tuple[Tensor, Tensor]:
-        logits = self._predict(squares).best()
-        assert logits is not None
-        return logits.float().softmax(-1), self.model.novelty(logits.float())
+        return self.conclude(self.network(squares))
 
-    def _predict(self, squares: Tensor) -> Prediction:
-        return self.model.test_step(dict(images=squares))[0]
+    def conclude(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
+        """From what `network` gives: the features of a result's model, or the whole answer of a trained one."""
+        if not isinstance(self.network, StoredEncoder):
+            return outputs[:, :-1], outputs[:, -1]
+        cosines = prototypes.cosines(outputs, dict(self.fitted))
+        return (cosines / self.temperature).softmax(-1), prototypes.novelty(cosines, self.fitted["usual_similarity"])
 
 
 def _find_model(path: Path) -> Path:
@@ -85,6 +89,7 @@ def _renamed(labels: list[str], table: Path | None, saved: dict[str, Any], made:
 
 def _with_threshold(folder: Path) -> dict[str, Any] | None:
     from mmncd.discovery.fitting import Job, fit
+    from mmncd.discovery.rows import some_rows
     from mmncd.results.model import describe_fit
     from mmncd.results.result import Result
     from mmncd.results.state import JUNK
@@ -96,7 +101,7 @@ def _with_threshold(folder: Path) -> dict[str, Any] | None:
         warnings.warn(f"{folder} has no threshold, and none can be fitted. {error}", stacklevel=4)
         return None
     ids = work.result.state.ids
-    found = fit(work.features[ids != JUNK], ids[ids != JUNK], Job())
+    found = fit(some_rows(work.features, ids != JUNK), ids[ids != JUNK], Job())
     warnings.warn(
         f"{folder} is of format 1, so its classifier is fitted anew. `mmncd refit` would store that.", stacklevel=4
     )

@@ -4,9 +4,9 @@ import hashlib
 import json
 import logging
 import posixpath
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -15,13 +15,13 @@ import torch
 
 from mmncd.devices import announce, current_device
 from mmncd.discovery.fitting import Fit
-from mmncd.embedding.cache import open_cache
+from mmncd.discovery.rows import Features
 from mmncd.embedding.embedded import Embedded, embed_inputs
 from mmncd.embedding.encoder import Encoder, StoredEncoder
 from mmncd.embedding.inputs import Inputs
 from mmncd.errors import UserError
-from mmncd.files.folders import scan_images
-from mmncd.models.stored import load_model
+from mmncd.files.saved import read_saved
+from mmncd.listings.items import Item, Listing
 from mmncd.results.folder import ASSIGNMENTS, INDEX, MODEL, SOURCES, STAGING, SUMMARY, is_finished, read_json
 from mmncd.results.index import read_index
 from mmncd.results.learning import learn, state_for
@@ -37,19 +37,19 @@ logger = logging.getLogger(__name__)
 class Workspace:
     result: Result
     encoder: Encoder
-    features: np.ndarray  # [row of the state]
+    features: Features  # [row of the state]
 
     @classmethod
     def discover(cls, inputs: Inputs, request: Request, earlier: State | None) -> tuple["Workspace", Fit]:
         """Embed and fit. The answers and names of an `earlier` result still hold."""
-        announce(current_device(), "fp32")
         logger.info("Loading the backbone %s.", request.backbone)
         encoder = Encoder(request.backbone, request.size).to(current_device())
-        data, fingerprint = _embed(inputs, encoder)
+        announce(current_device(), encoder.precision)
+        data = embed_inputs(inputs, encoder)
         request.check(data.inputs)
         logger.info("Finding classes.")
         summary = dict(num_new_estimated=request.num_new is None, all_new=request.all_new, method=request.method)
-        summary |= dict(backbone=request.backbone, size=encoder.framing.canvas, fingerprint=fingerprint)
+        summary |= dict(backbone=request.backbone, size=encoder.framing.canvas, fingerprint=data.fingerprint)
         state = replace(state_for(data, earlier), keeps_count=request.num_new is not None)
         result, found = learn(Result(data.inputs, state, summary, []), data.features, request.num_new, afresh=True)
         return cls(_with_run(result), encoder, data.features), found
@@ -61,34 +61,41 @@ class Workspace:
             raise UserError(
                 f"{folder / SUMMARY} lacks {min(missing)}. Restore it, or run `mmncd discover --overwrite`."
             )
-        encoder = StoredEncoder(folder / MODEL).to(current_device())
+        encoder = StoredEncoder(read_saved(folder / MODEL), folder / MODEL).to(current_device())
         try:
-            data, fingerprint = _embed(result.inputs, encoder, result.state.keys if result.has_keys else ())
+            data = embed_inputs(result.inputs, encoder, result.state.keys if result.has_keys else ())
         except UserError as error:
             raise UserError(f"{error} If the images have moved, correct their folder in {folder / SOURCES}.") from error
         if not result.has_keys:
             result = _from_format_1(folder, result, data)
-        return cls(result, encoder, data.features)._holding(data, fingerprint)
+        return cls(result, encoder, data.features)._holding(data)
 
-    def with_batch(self, pile: Path) -> "Workspace":
-        """Add the images of a further pile. They have no class until the next fit."""
-        inputs, found = self.result.inputs, [Path(path) for path in scan_images(pile)]
-        folders = {folder: seen_from(inputs.pile, pile / folder) for folder in {path.parent for path in found}}
-        paths = [posixpath.normpath(f"{folders[path.parent]}/{path.name}") for path in found]
-        fresh = set(paths) - set(inputs.paths)
-        skipped = tuple(pair for pair in inputs.skipped if pair[0] not in fresh)
-        inputs = replace(inputs, paths=[*inputs.paths, *sorted(fresh)], skipped=skipped)
-        added = self._holding(*_embed(inputs, self.encoder, self.result.state.keys))
+    def with_batch(self, pile: Listing) -> "Workspace":
+        """Add the items of a further pile. They have no class until the next fit."""
+        inputs = self.result.inputs
+        folder_of = cache(lambda root, folder: seen_from(inputs.pile, root / folder))
+
+        def from_pile(path: str, root: Path = pile.root) -> str:
+            folder, name = posixpath.split(path)
+            return posixpath.normpath(f"{folder_of(root, folder)}/{name}")
+
+        had = {Item(from_pile(path, inputs.pile), box) for path, box in inputs.unlabelled}
+        fresh = dict.fromkeys(item for path, box in pile.items if (item := Item(from_pile(path), box)) not in had)
+        skipped = dict(inputs.skipped) | {from_pile(path): reason for path, reason in pile.skipped}
+        for item in fresh:
+            skipped.pop(item.path, None)
+        inputs = replace(inputs, unlabelled=[*inputs.unlabelled, *fresh], skipped=tuple(skipped.items()))
+        added = self._holding(embed_inputs(inputs, self.encoder, self.result.state.keys))
         # A later batch may hold known classes, and any number of newer ones.
         state = replace(added.result.state, keeps_count=False)
         summary = added.result.summary | dict(all_new=False, num_new_estimated=True)
         return replace(added, result=replace(added.result, state=state, summary=summary))
 
-    def _holding(self, data: Embedded, fingerprint: str) -> "Workspace":
+    def _holding(self, data: Embedded) -> "Workspace":
         result = self.result
-        written = dict(zip(result.inputs.paths, result.written, strict=True))
-        summary = result.summary | dict(fingerprint=fingerprint, size=self.encoder.framing.canvas)
-        labels = [written.get(path, "") for path in data.inputs.paths]
+        written = dict(zip(result.inputs.unlabelled, result.written, strict=True))
+        summary = result.summary | dict(fingerprint=data.fingerprint, size=self.encoder.framing.canvas)
+        labels = [written.get(item, "") for item in data.inputs.unlabelled]
         return Workspace(
             Result(data.inputs, state_for(data, result.state), summary, labels), self.encoder, data.features
         )
@@ -122,27 +129,25 @@ def _edited_format_1(folder: Path) -> State | None:
     return None
 
 
-def _embed(inputs: Inputs, encoder: Encoder, keys: Sequence[bytes] = ()) -> tuple[Embedded, str]:
-    fingerprint = encoder.fingerprint()
-    with open_cache(fingerprint) as cache:
-        return embed_inputs(inputs, encoder, cache, keys), fingerprint
-
-
 def _with_run(result: Result) -> Result:
     """Name the run by its outcome. A names file fits exactly the runs that have this name."""
-    digest = hashlib.sha256(json.dumps([result.inputs.paths, result.state.titles()]).encode()).hexdigest()
+    digest = hashlib.sha256(
+        json.dumps([list(map(str, result.inputs.unlabelled)), result.state.titles()]).encode()
+    ).hexdigest()
     return replace(result, summary=result.summary | {"run": f"run-{digest[:12]}"})
 
 
 @torch.no_grad()
 def _from_format_1(folder: Path, result: Result, data: Embedded) -> Result:
     """Format 1 has no record of what it wrote, so an edit is a label that its own model would not have given."""
+    from mmncd.models.stored import load_model
+
     model, old = cast(Any, load_model(folder / MODEL)[0]), result.state
-    points = (torch.from_numpy(data.features) - model.backbone.centre) @ model.backbone.matrix
+    points = (torch.from_numpy(data.features[:]) - model.backbone.centre) @ model.backbone.matrix
     logits = model.predict(points[None]).joint[0].numpy()
     best = logits[:, model.num_known if result.summary["all_new"] else 0 :].max(1)
-    before = dict(zip(result.inputs.files(), old.ids.tolist(), strict=True))
-    ids, num_known = np.array([before[file] for file in data.inputs.files()]), len(data.inputs.known_files())
+    before = dict(zip(result.inputs.items(), old.ids.tolist(), strict=True))
+    ids, num_known = np.array([before[file] for file in data.inputs.items()]), len(data.inputs.known_items())
     is_ours = (ids != JUNK) & (ids < logits.shape[1])
     own = logits[np.arange(len(ids)), np.where(is_ours, ids, 0)]
     edited = np.flatnonzero((~is_ours | (np.abs(own - best) > 0.05)) & (np.arange(len(ids)) >= num_known))

@@ -69,7 +69,7 @@ function nextQuestion() {
     const { row, classes: likeliest } = await ask("question", { body: { rows: question.skipped } });
     if (row === null) return question.close(), toast("No photo is left to ask about.");
     Object.assign(question, { row, offered: likeliest.filter((id) => classes.has(id)).slice(0, OPTIONS) });
-    source.enlarge($(".large", question), row);
+    showLarge(question, row);
     $(".soft", question).textContent = `${counted(question.answers, "answer")} so far`;
     $(".path", question).textContent = photos[row].path;
     $(".options", question).replaceChildren(...question.offered.map((id, index) => option(classes.get(id), () => reply(id), `${index + 1}`)));

@@ -8,6 +8,7 @@ from mmncd.discovery.arrays import UNLABELLED, class_sums, cosines_without_self,
 from mmncd.discovery.clustering import partition
 from mmncd.discovery.questions import most_telling
 from mmncd.discovery.relearning import inherit
+from mmncd.discovery.rows import Features
 from mmncd.discovery.sampling import PILE_ROWS, sample_things
 from mmncd.discovery.space import fit_space
 from mmncd.errors import UserError
@@ -18,7 +19,7 @@ SUSPECT_LEAD = 0.05  # by which another class must beat a known photo's own
 
 
 class Hints:
-    def __init__(self, features: np.ndarray, state: State) -> None:
+    def __init__(self, features: Features, state: State) -> None:
         labelled = state.labelled & (state.ids != JUNK)
         labels = np.full(len(features), UNLABELLED)
         labels[labelled] = renumber(state.ids[labelled])

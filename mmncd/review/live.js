@@ -56,11 +56,7 @@ function show(next) {
 
 const source = {
   thumbnail: (row) => address(`thumbnails/${row}`),
-  // The thumbnail stands in until the photo has loaded, and for good if its file is gone.
-  enlarge(image, row) {
-    Object.assign(image, { src: source.thumbnail(row), row });
-    const large = make("img", { src: address(`images/${row}`), onload: () => image.row === row && (image.src = large.src) });
-  },
+  frame: (row) => address(`images/${row}`),
   available: (item) => item.size,
   async members(id, pages) {
     const answers = await Promise.all(Array.from({ length: pages }, (_, page) => ask(`classes/${id}`, { query: { page } })));

@@ -9,7 +9,7 @@ const storageKey = (item) => `mmncd-${view.summary.run}-${item.label}`;
 const source = {
   namesAtOnce: true,
   thumbnail: (row) => `data:image/webp;base64,${photos[row].webp}`,
-  enlarge: (image, row) => (image.src = source.thumbnail(row)),
+  frame: (row) => `data:image/webp;base64,${view.frames[photos[row].frame] ?? photos[row].webp}`,
   available: (item) => byClass.get(item.id)?.length ?? 0,
   members: async (id) => (byClass.get(id) ?? []).map((photo) => photo.row),
   decorate: (tile) => tile,

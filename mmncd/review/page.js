@@ -222,6 +222,25 @@ function tiles(rows, caption) {
 
 const viewer = $("#viewer");
 
+// A photo as large as there is one, or a box beside its frame. A thumbnail stands in while the photo loads.
+function showLarge(dialog, row) {
+  const [image, canvas, { box }] = [$(".large", dialog), $(".frame", dialog), photos[row]];
+  Object.assign(image, { src: source.thumbnail(row), row });
+  Object.assign(canvas, { hidden: !box, width: 0 });
+  const frame = make("img", { src: source.frame(row) });
+  frame.onload = () => image.row === row && (box ? markBox(canvas, frame, box) : (image.src = frame.src));
+}
+
+function markBox(canvas, frame, [x, y, across, down]) {
+  const scale = 1600 / Math.max(frame.width, frame.height);
+  const { width, height } = Object.assign(canvas, { width: frame.width * scale, height: frame.height * scale });
+  const pen = canvas.getContext("2d");
+  pen.drawImage(frame, 0, 0, width, height);
+  for (const [strokeStyle, lineWidth] of [["#000", 14], ["#ffd60a", 7]]) {
+    Object.assign(pen, { strokeStyle, lineWidth }).strokeRect(x * width, y * height, across * width, down * height);
+  }
+}
+
 // Open a photo, with `rows` to step through.
 function showPhoto(row, rows = [row]) {
   const photo = photos[row];
@@ -230,7 +249,7 @@ function showPhoto(row, rows = [row]) {
   $("b", viewer).textContent = titleOf(classes.get(photo.id));
   $(".soft", viewer).textContent = status;
   $(".path", viewer).textContent = photo.path;
-  source.enlarge($(".large", viewer), row);
+  showLarge(viewer, row);
   for (const [name, by] of [["previous", -1], ["next", 1]]) {
     const other = rows[rows.indexOf(row) + by];
     Object.assign($(`.${name}`, viewer), { ariaDisabled: other === undefined, onclick: () => other !== undefined && showPhoto(other, rows) });

@@ -3,9 +3,8 @@
 import logging
 from pathlib import Path
 
-import numpy as np
-
 from mmncd.discovery.fitting import Fit
+from mmncd.discovery.rows import Features
 from mmncd.embedding.cache import open_cache
 from mmncd.files.safe import write_text
 from mmncd.files.saved import write_saved
@@ -29,10 +28,8 @@ def publish(work: Workspace, found: Fit, out: Path, with_report: bool = True) ->
     return saved
 
 
-def write_report(folder: Path, result: Result, features: np.ndarray, found: Fit) -> None:
-    draft, keys = found.draft, result.state.keys
+def write_report(folder: Path, result: Result, features: Features, found: Fit) -> None:
+    draft = found.draft
     with open_cache(result.summary["fingerprint"]) as cache:
-        page = render_report(
-            result, lambda rows: draft.things.place(features[rows], draft.space), lambda row: cache.thumbnail(keys[row])
-        )
+        page = render_report(result, lambda rows: draft.things.place(features[rows], draft.space), cache.thumbnail)
     write_text(folder / REPORT, page)

@@ -20,6 +20,7 @@ from mmncd.discovery.options import MAX_CLUSTERS
 from mmncd.embedding.cache import open_cache
 from mmncd.errors import UserError
 from mmncd.files.images import read_image
+from mmncd.listings.items import Item
 from mmncd.results.state import JUNK
 from mmncd.review.layout import MAX_DOTS, lay_out
 from mmncd.review.view import describe_photos, ranked, render_page
@@ -110,7 +111,7 @@ def create_app(session: "Session", token: str) -> Flask:
 
     @cache
     def places() -> dict[int, list[float]]:
-        rows = session.state.num_known + sample(len(session.result.inputs.paths), MAX_DOTS, seed=0)
+        rows = session.state.num_known + sample(len(session.result.inputs.unlabelled), MAX_DOTS, seed=0)
         return dict(zip(rows.tolist(), lay_out(session.hints.points[rows]).round(3).tolist(), strict=True))
 
     @app.get("/map")
@@ -147,7 +148,7 @@ def _guard(app: Flask, token: str) -> None:
 
 def _add_images(app: Flask, session: "Session") -> None:
     """Images are asked for by row, and are always encoded afresh. So no file is ever sent as it is."""
-    files, keep = session.result.inputs.files(), {"Cache-Control": "private, max-age=86400"}
+    items, keep = session.result.inputs.items(), {"Cache-Control": "private, max-age=86400"}
 
     @app.get("/thumbnails/<int:row>")
     def thumbnail(row: int) -> Response:
@@ -156,12 +157,17 @@ def _add_images(app: Flask, session: "Session") -> None:
             return (
                 Response(features.thumbnail(key), mimetype="image/webp", headers=keep)
                 if key in features
-                else large(row)
+                else picture(items[row])
             )
 
     @app.get("/images/<int:row>")
     def large(row: int) -> Response:
-        image = read_image(files[_row(session, row)], LARGE_SIDE)
+        """The whole frame. The page marks a box on it."""
+        return picture(Item(items[_row(session, row)].path))
+
+    def picture(item: Item) -> Response:
+        image = read_image(item.path, LARGE_SIDE)
+        image = item.box.crop(image) if item.box else image
         image.thumbnail((LARGE_SIDE, LARGE_SIDE))
         image.save(file := io.BytesIO(), "JPEG", quality=92)
         return Response(file.getvalue(), mimetype="image/jpeg", headers=keep)

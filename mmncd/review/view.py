@@ -1,6 +1,7 @@
 """What the page is told about a result. A photo is known to it by its row."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -50,26 +51,22 @@ def describe(result: Result) -> dict[str, Any]:
 
 
 def describe_photos(result: Result, rows: Iterable[int]) -> dict[int, dict[str, Any]]:
-    state, known_files = result.state, result.inputs.known_files()
-
-    def path(row: int) -> str:  # a known photo's folder is left out, since a report may be shared
-        return (
-            "/".join(known_files[row].parts[-2:])
-            if row < state.num_known
-            else result.inputs.paths[row - state.num_known]
-        )
-
-    return {
-        row: dict(
+    """A `box` is x, y, width and height, in shares of its frame."""
+    state, photos = result.state, {}
+    known = [item for items in result.inputs.classes.values() for item in items]
+    for row in map(int, rows):
+        is_known = row < state.num_known
+        path, box = known[row] if is_known else result.inputs.unlabelled[row - state.num_known]
+        photos[row] = dict(
             row=row,
-            path=path(row),
+            # The folders above a photo's own are left out, since a report may be shared.
+            path="/".join(Path(path).parts[-2:]) if is_known or Path(path).is_absolute() else path,
             id=int(state.ids[row]),
             confidence=round(float(state.confidence[row]), 2),
             answered=bool(state.answered[row]),
-            known=row < state.num_known,
-        )
-        for row in map(int, rows)
-    }
+            known=is_known,
+        ) | (dict(box=[round(share, 4) for share in box.shares()]) if box else {})
+    return photos
 
 
 def render_page(view: dict[str, Any], live: bool) -> str:

@@ -70,7 +70,7 @@ def has_size(page, label, size):
 
 def saved():
     result = Result.load(Path("out"))
-    return dict(zip(result.inputs.paths, result.state.titles(), strict=True))
+    return dict(zip([item.path for item in result.inputs.unlabelled], result.state.titles(), strict=True))
 
 
 def test_a_review_at_a_desk(serve, visit, monkeypatch):

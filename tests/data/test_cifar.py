@@ -18,7 +18,7 @@ from helpers import ROOT, cfg_options, command, run, train
 from mmncd import UserError
 from mmncd.data.cifar import read_cifar10, read_cifar100
 from mmncd.data.datasets import EvaluationImages
-from mmncd.models.weights import read_weights
+from mmncd.pretrained.weights import read_weights
 from mmncd.registry import MODELS
 
 RED = np.repeat(np.array([[255, 0, 0]], np.uint8), 1024, axis=1)  # the red plane comes first

@@ -21,8 +21,8 @@ from mmncd.engine.config import load_config
 from mmncd.engine.stages import task_of
 from mmncd.files.saved import read_saved
 from mmncd.models.stored import load_model
-from mmncd.models.weights import load_all
 from mmncd.ops.matching import matched_hits
+from mmncd.pretrained.weights import load_all
 from mmncd.registry import MODELS
 
 

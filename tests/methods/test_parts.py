@@ -17,10 +17,10 @@ from mmncd.data.samplers import ClassBalancedSampler
 from mmncd.engine import StepDecayLR
 from mmncd.errors import UserError
 from mmncd.models.queue import Queue
-from mmncd.models.weights import under
 from mmncd.ops.matching import matched_hits
 from mmncd.ops.pairs import same_top_k
 from mmncd.ops.ramps import ramp_up
+from mmncd.pretrained.weights import under
 
 RESNET = dict(type="mmpretrain.ResNet_CIFAR", depth=18, base_channels=4, stem_channels=4)
 VIT_ARCH = dict(embed_dims=16, num_layers=2, num_heads=2, feedforward_channels=16)

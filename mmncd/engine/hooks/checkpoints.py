@@ -18,7 +18,7 @@ from mmncd.files.images import READING
 from mmncd.files.safe import set_aside
 from mmncd.files.saved import DamagedFile, read_saved, write_saved
 from mmncd.models.stored import describe_model
-from mmncd.models.weights import load_all
+from mmncd.pretrained.weights import load_all
 from mmncd.registry import HOOKS
 
 logger = logging.getLogger(__name__)

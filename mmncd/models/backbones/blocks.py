@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import nn
 
-from mmncd.models.weights import WRAPPED
+from mmncd.pretrained.weights import WRAPPED
 
 _ROWS = ("res_layers", "stages", "layers", "blocks")
 

@@ -1,17 +1,15 @@
 """A pretrained network with all that it expects of its input, described without reference to any file."""
 
 from collections.abc import Mapping, Sequence
-from importlib import import_module
-from types import ModuleType
 from typing import Any, Self
 
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mmncd.errors import UserError
 from mmncd.models.backbones.building import build_backbone, build_neck
 from mmncd.models.backbones.freezing import last_blocks
 from mmncd.models.backbones.pooling import extract_features
+from mmncd.pretrained.layouts import create_timm_model
 from mmncd.registry import MODELS
 
 
@@ -77,17 +75,3 @@ class TimmNetwork(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         return self.timm_model(images)
-
-
-def create_timm_model(architecture: str, num_classes: int = 0, **arguments: Any) -> Any:
-    timm = _import_timm()
-    if not timm.is_model(architecture):  # timm would also take an address here
-        raise UserError(f"timm {timm.__version__} has no architecture {architecture}. Run: pip install -U timm")
-    return timm.create_model(architecture, num_classes=num_classes, **arguments)
-
-
-def _import_timm() -> ModuleType:
-    try:
-        return import_module("timm")
-    except ImportError as error:
-        raise UserError("This backbone needs timm. Run: pip install timm") from error

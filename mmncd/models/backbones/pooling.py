@@ -1,16 +1,15 @@
 """From what a backbone gives to one feature vector for each image."""
 
 from collections.abc import Mapping, Sequence
-from math import isqrt
 from typing import Any, cast
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmncd.errors import UserError
 from mmncd.models.backbones.building import build_backbone
 from mmncd.ops.precision import widen
+from mmncd.pretrained.vit import pool_tokens, pooled_layers
 from mmncd.registry import MODELS
 
 
@@ -73,21 +72,13 @@ class LayerPooling(nn.Module):
         super().__init__()
         self.vit = cast(Any, build_backbone(vit))
         self.vit.out_type = "raw"
-        self.vit.out_indices = sorted({max(len(self.vit.layers) * third // 3 - 1, 0) for third in (1, 2, 3)})
+        self.vit.out_indices = pooled_layers(len(self.vit.layers))
 
     def forward(self, images: Tensor) -> Tensor:
         *early, last = self.vit(images)
         if self.vit.final_norm:
             early = [self.vit.ln1(tokens) for tokens in early]
-        return torch.cat([self._pool(tokens) for tokens in (*early, last)], dim=1)
-
-    def _pool(self, tokens: Tensor) -> Tensor:
-        patches = tokens[:, self.vit.num_extra_tokens :]
-        side = isqrt(patches.shape[1])
-        middle = slice(side // 4, side - side // 4)
-        centre = patches.unflatten(1, (side, side))[:, middle, middle].mean((1, 2))
-        whole = tokens[:, 0] if self.vit.num_extra_tokens else patches.mean(1)
-        return F.normalize(torch.stack([centre, whole], dim=1), dim=-1).flatten(1)
+        return torch.cat([pool_tokens(tokens, self.vit.num_extra_tokens) for tokens in (*early, last)], dim=1)
 
 
 @MODELS.register_module()

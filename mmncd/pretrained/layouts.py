@@ -3,15 +3,15 @@
 import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
-from mmengine import Config
 
 from mmncd.errors import UserError
-from mmncd.models.backbones.embedder import create_timm_model
-from mmncd.models.weights import Weights, under, without_sources
-from mmncd.registry import MODELS
+from mmncd.pretrained.weights import Weights, under, without_sources
+
+if TYPE_CHECKING:
+    from mmengine import Config
 
 TRANSFORMERS_TYPES = ("dinov2", "dinov2_with_registers", "vit")
 _IMAGENET = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
@@ -72,6 +72,16 @@ def from_timm(config: Mapping[str, Any], weights: Weights) -> Pretrained:
         embedder["side"] = size
     embedder["network"] = dict(arguments, type="TimmNetwork", architecture=architecture)
     return Pretrained(embedder, _prefixed("network.timm_model.", model.state_dict()), size)
+
+
+def create_timm_model(architecture: str, num_classes: int = 0, **arguments: Any) -> Any:
+    try:
+        import timm
+    except ImportError as error:
+        raise UserError("This backbone needs timm. Run: pip install timm") from error
+    if not timm.is_model(architecture):  # timm would also take an address here
+        raise UserError(f"timm {timm.__version__} has no architecture {architecture}. Run: pip install -U timm")
+    return timm.create_model(architecture, num_classes=num_classes, **arguments)
 
 
 def _load_by_timm(architecture: str, arguments: Mapping[str, Any], classifiers: Any, weights: Weights) -> Any:
@@ -160,7 +170,9 @@ def _renamed(weights: Weights, names: Mapping[str, str]) -> Weights:
     return renamed
 
 
-def from_mmpretrain(config: Config, weights: Weights) -> Pretrained:
+def from_mmpretrain(config: "Config", weights: Weights) -> Pretrained:
+    from mmncd.registry import MODELS
+
     if "backbone" not in config.get("model", {}):
         raise UserError(f"The config {config.filename} has no model.backbone. Choose an image classifier's.")
     network = without_sources(config.model.backbone)

@@ -6,6 +6,7 @@ import shutil
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -13,26 +14,28 @@ from tqdm import tqdm
 
 from mmncd.errors import UserError
 from mmncd.files.folders import is_junk
+from mmncd.files.images import read_image
 from mmncd.files.safe import locked
 from mmncd.files.tables import read_table, write_table
+from mmncd.listings.items import BOX_COLUMNS, Item, with_box_cells
 
 FORBIDDEN = re.compile(r'[/\\\0-\x1f<>:"|?*]|[. ]$' if os.name == "nt" else r"[/\\\0]")
-MAX_NAME_BYTES = 230  # file systems allow 255, and a suffix and a number may follow
+MAX_NAME_BYTES = 225  # file systems allow 255, and a box, a number and a suffix may follow
 MANIFEST, SKIPPED = "manifest.csv", "skipped.csv"
 COLUMNS = ("path", "original", "label")
 
 
 def write_class_folders(
-    out: Path, images: Sequence[tuple[Path, str]], skipped: Sequence[tuple[str, str]], link: bool
+    out: Path, images: Sequence[tuple[Item, str]], skipped: Sequence[tuple[str, str]], link: bool
 ) -> dict[str, int]:
     """Fill a hidden folder, which becomes `out` once it is complete. Return the number of images in each folder."""
     out = out.resolve()
     # An existing folder may be a mount point or the current folder, so it is filled, not replaced.
-    existed, wanted = out.exists(), sorted([str(file.resolve()), label] for file, label in images)
+    existed = out.exists()
     work = (out if existed else out.parent) / f".{out.name}.partial"
     staging = work / "classes"
     # The manifest is written last and moved last. So a run that was killed while it moved has left it behind.
-    goes_on = (staging / MANIFEST).exists() and sorted(read_table(staging / MANIFEST, COLUMNS[1:]).values()) == wanted
+    goes_on = (staging / MANIFEST).exists() and _lists(staging / MANIFEST, images)
     if existed and not goes_on and any(not entry.name.startswith(".") for entry in out.iterdir()):
         raise UserError(f"{out} is not empty, and export replaces nothing. Choose a new folder.")
     with locked(work):
@@ -53,27 +56,48 @@ def write_class_folders(
     return dict(Counter(path.partition("/")[0] for (path,) in read_table(out / MANIFEST, ["path"]).values()))
 
 
-def _fill(staging: Path, images: Sequence[tuple[Path, str]], skipped: Sequence[tuple[str, str]], link: bool) -> None:
-    classes, manifest = defaultdict(list), []
-    for file, label in images:
-        classes[label].append(file)
+def _lists(manifest: Path, images: Sequence[tuple[Item, str]]) -> bool:
+    wanted = ([os.path.realpath(path), label, *(box.cells() if box else [""] * 4)] for (path, box), label in images)
+    return sorted(read_table(manifest, COLUMNS[1:], BOX_COLUMNS).values()) == sorted(wanted)
+
+
+def _fill(staging: Path, images: Sequence[tuple[Item, str]], skipped: Sequence[tuple[str, str]], link: bool) -> None:
     staging.mkdir()
+    folders = _make_folders(staging, {label for _, label in images})
+    frames, manifest = defaultdict(list), []
+    for item, label in images:
+        frames[item.path].append((item, label))
+    numbers: dict[tuple[str, str], Iterator[int]] = defaultdict(lambda: count(1))
     with tqdm(desc="Linking" if link else "Copying", total=len(images), unit="image") as progress:
-        # Names that need no change go first, so that they are never the ones to get a number.
-        for name in sorted(classes, key=lambda name: (_safe_name(name) != name, name)):
-            folder = _free_path(staging, _safe_name(name), "", count(1))
-            folder.mkdir()
-            if folder.name != name:
-                warnings.warn(f"A folder cannot be called {name!r}, so it is {folder.name!r}.", stacklevel=2)
-            numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
-            for file in classes[name]:
-                copy = _free_path(folder, _safe_name(file.stem), file.suffix, numbers[file.name])
-                (os.symlink if link else shutil.copyfile)(file.resolve(), copy)
-                manifest.append((f"{folder.name}/{copy.name}", str(file.resolve()), name))
+        for path, members in frames.items():
+            file, frame = Path(path), cache(read_image)
+            for item, label in members:
+                # PNG, so that a small crop loses nothing to a second compression.
+                stem, suffix = _safe_name(file.stem), ".png" if item.box else file.suffix
+                stem += "_{:.0f}_{:.0f}".format(*item.box) if item.box else ""
+                copy = _free_path(folders[label], stem, suffix, numbers[label, stem + suffix])
+                if item.box:
+                    item.box.crop(frame(path)).save(copy, compress_level=1)
+                else:
+                    (os.symlink if link else shutil.copyfile)(file.resolve(), copy)
+                manifest.append(((f"{copy.parent.name}/{copy.name}", str(file.resolve()), label), item))
                 progress.update()
     if skipped:
         write_table(staging / SKIPPED, ["path", "reason"], skipped)
-    write_table(staging / MANIFEST, COLUMNS, manifest)
+    manifest.sort(key=lambda pair: pair[0][2])
+    rows, items = [row for row, _ in manifest], [item for _, item in manifest]
+    write_table(staging / MANIFEST, *with_box_cells(COLUMNS, rows, items))
+
+
+def _make_folders(parent: Path, names: set[str]) -> dict[str, Path]:
+    folders = {}
+    # Names that need no change go first, so that they are never the ones to get a number.
+    for name in sorted(names, key=lambda name: (_safe_name(name) != name, name)):
+        folders[name] = folder = _free_path(parent, _safe_name(name), "", count(1))
+        folder.mkdir()
+        if folder.name != name:
+            warnings.warn(f"A folder cannot be called {name!r}, so it is {folder.name!r}.", stacklevel=2)
+    return folders
 
 
 def _safe_name(name: str) -> str:

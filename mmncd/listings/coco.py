@@ -1,0 +1,71 @@
+"""COCO files, read and written: https://cocodataset.org/#format-data"""
+
+import json
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from mmncd.files.images import read_layout
+from mmncd.files.safe import write_text
+from mmncd.listings.entries import Entry, Region, warn_of_empty_frames
+from mmncd.listings.items import Box, Item
+
+
+def coco_entries(content: Mapping[str, Any], source: Path) -> list[Entry]:
+    """An annotation without a box labels its whole image, as in COCO Camera Traps."""
+    names = {category["id"]: str(category["name"]).strip() for category in content.get("categories") or ()}
+    images = {image["id"]: image for image in content["images"]}
+    if not (annotations := content.get("annotations")):
+        return [Entry(f"Image {number}", image["file_name"]) for number, image in images.items()]
+    entries, crowds = [], 0
+    for number, annotation in enumerate(annotations):
+        if annotation.get("iscrowd"):
+            crowds += 1
+            continue
+        image, region = images[annotation["image_id"]], None
+        if annotation.get("bbox"):
+            x, y, width, height = map(float, annotation["bbox"])
+            size = float(image.get("width") or 0), float(image.get("height") or 0)
+            region = Region(x, y, width, height, size if min(size) > 0 else None)
+        category = annotation.get("category_id")
+        label = "" if category is None else names.get(category, str(category))
+        entries.append(Entry(f"Annotation {annotation.get('id', number)}", image["file_name"], label, region))
+    if crowds:
+        warnings.warn(f"Left out {crowds} box(es) of {source} that hold a crowd (iscrowd).", stacklevel=2)
+    annotated = {annotation["image_id"] for annotation in annotations}
+    warn_of_empty_frames(source, [image["file_name"] for number, image in images.items() if number not in annotated])
+    return entries
+
+
+def write_coco(path: Path, items: Sequence[Item], labels: Sequence[str], details: Sequence[dict[str, Any]]) -> None:
+    """An item without a box gets its whole frame's. File names start from the folder that holds all the images."""
+    files = [Path(item.path).absolute() for item in items]
+    root = Path(os.path.commonpath(list({os.path.normpath(file.parent) for file in files or [path.absolute()]})))
+    categories = {label: number for number, label in enumerate(sorted(set(labels)), 1)}
+    images: dict[str, dict[str, Any]] = {}
+    annotations = []
+    for number, (file, item, label, detail) in enumerate(zip(files, items, labels, details, strict=True), 1):
+        box, name = item.box or _whole(item.path), Path(os.path.relpath(file, root)).as_posix()
+        image = images.setdefault(
+            name, dict(id=len(images) + 1, file_name=name, width=box.frame_width, height=box.frame_height)
+        )
+        annotation = dict(id=number, image_id=image["id"], category_id=categories[label], bbox=box[:4])
+        annotations.append(
+            annotation | dict(area=round(box.width * box.height, 2), iscrowd=0, segmentation=[]) | detail
+        )
+    content = dict(
+        info=dict(description="Classes found by mmncd", image_root=root.as_posix()),
+        licenses=[],
+        categories=[dict(id=number, name=label, supercategory="") for label, number in categories.items()],
+        images=list(images.values()),
+        annotations=annotations,
+    )
+    write_text(path, json.dumps(content))
+
+
+def _whole(path: str) -> Box:
+    width, height, orientation = read_layout(path)
+    width, height = (height, width) if orientation in (5, 6, 7, 8) else (width, height)
+    return Box(0, 0, width, height, width, height)

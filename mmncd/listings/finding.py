@@ -1,0 +1,135 @@
+"""Finding the files that a table names, which it may do from another folder or machine, or by a bare id."""
+
+import os
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path, PureWindowsPath
+from typing import TypeVar
+
+from mmncd.errors import UserError
+from mmncd.files.folders import has_image_suffix, walk
+
+# A table in a folder of such a name describes the images beside that folder.
+BESIDE_THE_IMAGES = {"meta", "metadata", "annotations", "annotation", "anno", "labels", "lists", "splits", "csv"}
+
+Value = TypeVar("Value")
+Route = tuple[str, str]  # what to take off the front of a cell, and what to put in its place
+
+
+def spread(values: Sequence[Value], count: int = 200) -> Sequence[Value]:
+    """About `count` of `values`, from all along them."""
+    return values[:: len(values) // count + 1]
+
+
+class Finder:
+    """Looks from the table's `folder`. The table's `name` helps to choose between folders such as train and test."""
+
+    def __init__(self, folder: Path, name: str = "", search: bool = True) -> None:
+        self.folder, self.name, self.search = folder, name.lower(), search
+        self.top = _above(folder) if folder.absolute().name.lower() in BESIDE_THE_IMAGES else folder
+
+    def find(self, cells: Iterable[str]) -> tuple[Path, dict[str, str]]:
+        """A root, and the path from it for each cell that names a file."""
+        cells = list(dict.fromkeys(filter(None, cells)))
+        root, paths = self.find_as_typed(cells)
+        # If most are where they should be, then the rest are missing, and a namesake elsewhere is another image.
+        if 2 * len(paths) >= len(cells) or not self.search:
+            return root, paths
+        found = self._search([cell for cell in cells if cell not in paths])
+        if not found or root == self.top:
+            return root, paths | found
+        return self.top, {cell: os.path.abspath(root / path) for cell, path in paths.items()} | found  # noqa: PTH100
+
+    def find_as_typed(self, cells: Sequence[str]) -> tuple[Path, dict[str, str]]:
+        roots = [self.folder, _above(self.folder), Path(), _above(_above(self.folder))] if self.search else [Path()]
+        trial = spread(cells)
+        root = max(roots, key=lambda root: sum(_as_typed(str(root), cell) is not None for cell in trial))
+        return root, {cell: path for cell in cells if (path := _as_typed(str(root), cell))}
+
+    def is_file(self, cell: str) -> bool:
+        return bool(cell) and bool(self.find_as_typed([cell])[1] or self._routes(cell))
+
+    def _search(self, cells: Sequence[str]) -> dict[str, str]:
+        """The route that serves the most cells is tried first. Failing that, a cell must fit one image alone."""
+        votes = Counter(route for cell in spread(cells) for route in self._routes(cell))
+
+        def rank(route: Route) -> tuple[int, ...]:
+            words = set(re.findall(r"[a-z]+", route[1]))
+            hints = (self.name, "images train training")
+            return votes[route], -len(route[0]), *(len(words & set(re.findall(r"[a-z]+", hint))) for hint in hints)
+
+        usual = sorted(votes, key=rank, reverse=True)[:2]
+        is_clear = len(usual) == 1 or (len(usual) == 2 and rank(usual[0]) > rank(usual[1]))
+        found: dict[str, str] = {}
+        for cell in cells:
+            paths, plain = [], _plain(cell)
+            if is_clear and plain.startswith(usual[0][0]):
+                paths = self._by_path.get(usual[0][1] + plain.removeprefix(usual[0][0]), [])
+            if not paths:
+                routes = [route for route in self._routes(cell) if not route[0] or route in usual[:1]]
+                paths = [path for cut, put in routes for path in self._by_path[put + plain.removeprefix(cut)]]
+            if len(paths) > 1:
+                raise UserError(
+                    f"{cell!r} could be {self.top / paths[0]} or {self.top / paths[1]}. "
+                    "Give the table whole paths, or move it into the folder that it describes."
+                )
+            found |= {cell: paths[0]} if paths else {}
+        return found
+
+    def _routes(self, cell: str) -> list[Route]:
+        """To each image whose path ends as the cell does. Only a path from another machine may lose its front."""
+        plain, routes = _plain(cell), []
+        parts, is_foreign = plain.split("/"), bool(re.match(r"/|\.\./|\w+:/", plain))
+        for path in self._by_name.get(parts[-1], ()):
+            theirs = path.split("/")
+            shared = len(os.path.commonprefix([parts[::-1], theirs[::-1]]))  # noqa: RUF071
+            if shared == len(parts) or is_foreign:
+                tail = "/".join(parts[-shared:])
+                routes.append((plain.removesuffix(tail), path.removesuffix(tail)))
+        return routes
+
+    @cached_property
+    def _by_path(self) -> dict[str, list[str]]:
+        """Each image under its plain path, both with and without its suffix."""
+        images = defaultdict(list)
+        with suppress(UserError):  # the table may lie in a folder that was never meant to be scanned
+            for path in walk(self.top):
+                images[plain := _plain(path)].append(path)
+                if has_image_suffix(path):
+                    images[plain.rpartition(".")[0]].append(path)
+        return dict(images)
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        names = defaultdict(list)
+        for plain in self._by_path:
+            names[plain.rpartition("/")[2]].append(plain)
+        return names
+
+
+def _as_typed(root: str, cell: str) -> str | None:
+    def exists(name: str) -> bool:
+        # os.path.isfile answers False for a name that is too long, where Path.is_file raises.
+        return os.path.isfile(os.path.join(root, name))  # noqa: PTH113, PTH118
+
+    if exists(cell):
+        return cell
+    windows = PureWindowsPath(cell)
+    names = [cell, windows.as_posix()]
+    if windows.drive:  # C:\photos\cat\1.jpg, after the photos and the table were copied to another system
+        names += ["/".join(windows.parts[start:]) for start in range(1, len(windows.parts))]
+    # macOS writes é as two characters and Windows as one; Linux takes them for different names.
+    names += [unicodedata.normalize(form, name) for name in names for form in ("NFC", "NFD")]
+    return next(filter(exists, dict.fromkeys(names)), None)
+
+
+def _plain(path: str) -> str:
+    return unicodedata.normalize("NFC", path.replace("\\", "/")).lower().removeprefix("./")
+
+
+def _above(folder: Path) -> Path:
+    return folder.parent if folder.name not in ("", "..") else folder / ".."

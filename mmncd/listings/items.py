@@ -1,0 +1,71 @@
+"""What gets a class: a whole image, or a box within one."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from math import ceil, floor
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import Image
+
+BOX_COLUMNS = ("x", "y", "width", "height")
+
+
+class Box(NamedTuple):
+    """In pixels of the upright frame, from its top left corner."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+    frame_width: int
+    frame_height: int
+
+    def cells(self) -> list[str]:
+        return [f"{value:.2f}".rstrip("0").rstrip(".") for value in self[:4]]
+
+    def shares(self) -> list[float]:
+        """x, y, width and height, from 0 to 1."""
+        return [value / side for value, side in zip(self[:4], 2 * self[4:], strict=True)]
+
+    def crop(self, frame: Image.Image) -> Image.Image:
+        """Every pixel that the box touches. `frame` may have been decoded at another size."""
+        across, down = frame.width / self.frame_width, frame.height / self.frame_height
+        left, top = floor(self.x * across), floor(self.y * down)
+        right, bottom = ceil(round((self.x + self.width) * across, 2)), ceil(round((self.y + self.height) * down, 2))
+        return frame.crop((left, top, max(min(right, frame.width), left + 1), max(min(bottom, frame.height), top + 1)))
+
+
+class Item(NamedTuple):
+    path: str  # a million `Path`s would take a gigabyte
+    box: Box | None = None
+
+    def __str__(self) -> str:
+        return self.path if self.box is None else f"{self.path} at {','.join(self.box.cells())}"
+
+    def under(self, root: Path) -> "Item":
+        return Item(os.path.join(root, self.path) if root.parts else self.path, self.box)  # noqa: PTH118
+
+
+@dataclass(frozen=True)
+class Listing:
+    root: Path  # where relative paths start
+    items: list[Item]
+    labels: Sequence[str] = ()  # one for each item, if labels were asked for
+    skipped: list[tuple[str, str]] = field(default_factory=list)  # paths and reasons
+    is_folder: bool = False  # the images were found by scanning `root`, so nothing may be written there
+
+
+def has_boxes(items: Iterable[Item | object]) -> bool:
+    return any(isinstance(item, Item) and item.box for item in items)
+
+
+def with_box_cells(
+    columns: Sequence[str], rows: Iterable[Sequence[str]], items: Sequence[Item]
+) -> tuple[Sequence[str], Iterable[Sequence[str]]]:
+    """A table with a row for each of `items`. It gains the box's columns only if any has a box."""
+    if not has_boxes(items):
+        return columns, rows
+    cells = (item.box.cells() if item.box else [""] * 4 for item in items)
+    return (*columns, *BOX_COLUMNS), ([*row, *box] for row, box in zip(rows, cells, strict=True))

@@ -1,0 +1,1 @@
+"""Pretrained networks and their weights. Nothing here imports MMEngine unless the network needs it, as that is slow."""
