@@ -10,10 +10,11 @@ from PIL import Image
 from safetensors.torch import save_file
 
 import mmncd
-from mmncd.files.tables import read_table
+from mmncd.files.tables import read_table, write_table
 
 KNOWN = {"001": (220, 30, 30), "NA": (30, 220, 30), "=<b>é, 猫": (30, 30, 220), "grey": (128, 128, 128)}
 NOVEL = {"yellow": (220, 220, 30), "cyan": (30, 220, 220), "pink": (220, 30, 220)}
+COLOURS = KNOWN | NOVEL
 VIT_NAMES = {
     ".norm1": ".layernorm_before",
     ".norm2": ".layernorm_after",
@@ -94,3 +95,22 @@ def rows(path):
 def snapshot(*folders):
     """Every file's content, to show that none has changed."""
     return {path: path.read_bytes() for folder in folders for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def write_frames(root):
+    """known.csv and pile.csv, of four boxes in each grey frame. Returns each of the pile's boxes with its colour."""
+    random, tables = np.random.default_rng(0), {"known": list(KNOWN) * 8, "pile": [*NOVEL, "grey"] * 9}
+    Path(root, "frames").mkdir()
+    for table, names in tables.items():
+        boxes = {}
+        for start in range(0, len(names), 4):
+            path, pixels = f"frames/{table}{start}.png", np.full((60, 120, 3), 90)
+            for place, name in enumerate(random.permutation(names[start : start + 4]).tolist()):
+                x, y, width, height = 30 * place + 2, *random.integers([0, 14, 14], [30, 26, 26]).tolist()
+                noise = random.integers(-4, 5, 3) + random.integers(-20, 21, (height, width, 3))
+                pixels[y : y + height, x : x + width] = COLOURS[name] + noise
+                boxes[path, x, y, width, height] = name
+            Image.fromarray(pixels.astype(np.uint8)).save(Path(root, path))
+        cells = [[*map(str, box), name if table == "known" else ""] for box, name in boxes.items()]
+        write_table(Path(root, f"{table}.csv"), ["path", "x", "y", "width", "height", "label"], cells)
+    return boxes

@@ -12,6 +12,7 @@ from mmncd.errors import UserError
 from mmncd.files.folders import scan_classes
 from mmncd.files.safe import locked
 from mmncd.files.tables import read_table, write_table
+from mmncd.listings.items import Item
 from mmncd.results.folder import write_summary
 from mmncd.results.sources import write_sources
 
@@ -28,8 +29,8 @@ def project(tmp_path):
         (root / path).write_text(path, encoding="utf-8")
     out = root / "result"
     write_table(out / "assignments.csv", ["path", "label"], PILE.items())
-    known = {"cat": [root / path for path in KNOWN]}
-    write_sources(out, out, Inputs(root / "known", False, known, root / "pile", list(PILE)))
+    known = {"cat": [Item(path.removeprefix("known/")) for path in KNOWN]}
+    write_sources(out, out, Inputs(root / "known", False, known, root / "pile", list(map(Item, PILE))))
     write_summary(out, {})
     return root
 

@@ -12,6 +12,7 @@ from scipy.spatial.distance import pdist
 
 from mmncd.embedding.inputs import Inputs
 from mmncd.files.tables import read_names
+from mmncd.listings.items import Item
 from mmncd.results.result import Result
 from mmncd.results.state import Class, State
 from mmncd.review.report import render_report
@@ -53,8 +54,8 @@ def report(sizes, side=16, skipped=(), warnings=()):
     numbers = {label: number for number, label in enumerate(known + new)}
     ids = np.array([numbers[label] for label in known + labels])
     points = rng.normal(size=(len(numbers), 8))[ids] + 0.1 * rng.normal(size=(len(ids), 8))
-    paths = [f"{MARKUP}/{index}.jpg" for index in range(len(labels))]
-    inputs = Inputs(None, False, {label: [Path("k.png")] for label in known}, Path(TITLE), paths, tuple(skipped))
+    paths = [Item(f"{MARKUP}/{index}.jpg") for index in range(len(labels))]
+    inputs = Inputs(None, False, {label: [Item("k.png")] for label in known}, Path(TITLE), paths, tuple(skipped))
     classes = tuple(Class(label, is_new=label in new) for label in numbers)
     confidence = np.r_[[1] * len(known), np.linspace(1, 0, len(labels))]
     state = State(classes, [b"%d" % row for row in range(len(ids))], len(known), ids, confidence)

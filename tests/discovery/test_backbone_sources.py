@@ -126,4 +126,4 @@ def test_weights_from_a_diverged_run_are_refused():
     encoder = Encoder(write_dinov2("tiny"))
     encoder.backbone.network.vit.cls_token.data.fill_(torch.nan)
     with pytest.raises(UserError, match="NaN"):
-        encoder(squares(14))
+        encoder.describe(squares(14).numpy())

@@ -2,7 +2,7 @@ import pytest
 from PIL import Image
 
 from mmncd.errors import UserError
-from mmncd.files.folders import scan_classes, scan_images
+from mmncd.files.folders import scan_classes, scan_images, scan_known
 
 
 def touch(root, *paths):
@@ -58,9 +58,44 @@ def test_wrong_folders_are_explained(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("extra", "message"), [("cover.jpg", "no class folder"), ("dog/README", "dog: they hold"), ("cat/b.CR2", "JPEG")]
+    ("extra", "message"),
+    [
+        ("cover.jpg", "no class folder"),
+        ("dog/README", "dog: they hold"),
+        ("cat/b.CR2", "JPEG"),
+        ("cat/more.zip", "unpacked"),
+        ("cat/more.tar.gz", "unpacked"),
+        ("cat/b.MP4", "frames"),
+    ],
 )
 def test_what_is_left_out_is_mentioned(tmp_path, extra, message):
     touch(tmp_path, "cat/a.jpg", extra)
     with pytest.warns(UserWarning, match=message):
         assert scan_classes(tmp_path) == {"cat": ["cat/a.jpg"]}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("splits", [("train", "valid", "test"), ("Training",), ("set/train2017", "set/seg_test")])
+def test_known_classes_may_lie_within_splits(tmp_path, splits):
+    classes = {name: sorted(f"{split}/{name}/a.jpg" for split in splits) for name in ("cat", "dog")}
+    touch(tmp_path, *classes["cat"], *classes["dog"])
+    assert scan_known(tmp_path) == classes
+
+
+def test_a_train_may_be_a_class(tmp_path):
+    touch(tmp_path, "train/steam/a.jpg", "bus/a.jpg", "contest/a.jpg")
+    assert list(scan_known(tmp_path)) == ["bus", "contest", "train"]
+
+
+@pytest.mark.parametrize(
+    ("paths", "message"),
+    [
+        (["train/a.jpg", "test/b.jpg", "train/_classes.csv"], "If .*_classes.csv labels them"),
+        (["train/cat/a.jpg", "test/cat/b.jpg", "extra/c.jpg"], "both splits"),
+        (["photos.zip"], "photos.zip must be unpacked"),
+    ],
+)
+def test_known_folders_without_clear_classes_are_refused(tmp_path, paths, message):
+    touch(tmp_path, *paths)
+    with pytest.raises(UserError, match=message):
+        scan_known(tmp_path)
