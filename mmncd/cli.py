@@ -22,6 +22,7 @@ LISTINGS = "a table, a COCO file, a YOLO data set or a MegaDetector result"
 def main(argv: Sequence[str] | None = None) -> None:
     """Run a command as the whole purpose of this process."""
     exit_on_signals()
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # idle threads spin for 2^18 cycles, and not for 2^26
     run(argv)
 
 

@@ -1,7 +1,11 @@
 """Faults of the installed stack that must be met before MMEngine and MMPreTrain are imported."""
 
+import gc
 import logging
+import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module, metadata, util
 
 from mmncd.errors import UserError
@@ -16,6 +20,20 @@ def require_opencv() -> None:
             f"OpenCV does not load ({error}). On a server without a display, run: "
             "pip uninstall -y opencv-python && pip install --force-reinstall --no-deps opencv-python-headless"
         ) from error
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """PyTorch's import makes a million objects that last, and the garbage collector would go through them often."""
+    if "torch" in sys.modules or not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def hide_harmless_warnings() -> None:

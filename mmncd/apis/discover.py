@@ -5,6 +5,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+from mmncd.compat import importing
 from mmncd.discovery.options import METHODS
 from mmncd.embedding.inputs import DEFAULT_BACKBONE, Inputs
 from mmncd.errors import as_path
@@ -65,9 +66,10 @@ def discover(
     with locked(out):
         check_free(out, overwrite)
         # PyTorch takes seconds to import, so it comes after the checks that do without it.
-        from mmncd.devices import choose_device, using_device
-        from mmncd.results.workspace import Workspace, reviewed_state
-        from mmncd.review.publishing import publish
+        with importing():
+            from mmncd.devices import choose_device, using_device
+            from mmncd.results.workspace import Workspace, reviewed_state
+            from mmncd.review.publishing import publish
 
         with using_device(choose_device(device)):
             publish(*Workspace.discover(inputs, request, reviewed_state(out)), out)

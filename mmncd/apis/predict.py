@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from mmncd.compat import importing
 from mmncd.errors import UserError, as_path
 from mmncd.files.images import UnreadableImage
 from mmncd.files.safe import locked
@@ -60,7 +61,8 @@ def predict(
         _check_replaceable(out, result.COLUMNS, overwrite)
         _check_replaceable(skipped_file, result.SKIPPED_COLUMNS, overwrite=True)
         # PyTorch takes seconds to import, so it comes after the checks that do without it.
-        from mmncd.apis.inferencer import NCDInferencer
+        with importing():
+            from mmncd.apis.inferencer import NCDInferencer
 
         inferencer = NCDInferencer(model, device, names=names, reject=reject)
         rows, skipped = {}, dict(missing)

@@ -75,4 +75,4 @@ def _sample_pile(features: Features, rows: np.ndarray, limit: int, seed: int) ->
 
 def _to_fifth_nearest(points: np.ndarray, others: np.ndarray) -> np.ndarray:
     centre = others.mean(0)
-    return np.partition(squared_distances(points - centre, others - centre), 5)[:, 5]
+    return np.partition(squared_distances(points - centre, others - centre), 5)[:, 5].copy()  # a view holds all

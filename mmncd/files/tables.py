@@ -49,8 +49,9 @@ def read_lines(path: Path) -> list[str]:
         raise UserError(f"{path} is a workbook or an archive. Save the table as CSV.")
     if data.startswith(codecs.BOM_UTF8):  # as `write_table` wrote it, with any file names that are not valid UTF-8
         text = data.decode("utf-8-sig", "surrogateescape")
-    elif (match := from_bytes(data, cp_isolation=ENCODINGS, threshold=100).best()) is not None:
-        text = str(match)
+    elif matches := from_bytes(data, cp_isolation=ENCODINGS, threshold=100):
+        # They come best first, but by how like prose they are. Accents do not make valid UTF-8 by chance.
+        text = str(max(matches, key=lambda match: match.encoding == "utf_8" and match.multi_byte_usage > 0))
     else:
         raise UserError(f"{path} is not text in a usual encoding. Save it as CSV in UTF-8.")
     return io.StringIO(text.replace("\0", ""), newline="").readlines()

@@ -31,7 +31,9 @@ class PooledViT(nn.Module):
 
     def __init__(self, cfg: Mapping[str, Any]) -> None:
         super().__init__()
-        vit = _ViT(cfg["network"]["vit"])
+        with torch.device("meta"):  # every weight is about to be loaded, so none is drawn
+            vit = _ViT(cfg["network"]["vit"])
+        vit.load_state_dict({name: torch.empty(value.shape) for name, value in vit.state_dict().items()}, assign=True)
         self.network = nn.ModuleDict(dict(vit=vit))
         self.width = 2 * len(pooled_layers(len(vit.layers))) * vit.cls_token.shape[-1]
 
