@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import pytest
 from helpers import FIXTURES
 from PIL import Image
-from piles import NOVEL, discover_tiny, labels_in, write_images
+from piles import NOVEL, discover_tiny, labels_in, write_dinov2, write_frames, write_images
 from playwright.sync_api import expect
 
 import mmncd
@@ -227,3 +227,20 @@ def test_a_port_in_use_is_named(monkeypatch):
     shutil.copytree(FIXTURES / "discovery_v1/result", "out")
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(UserError, match="another --port"):
         review("out", port=taken.getsockname()[1])
+
+
+def test_a_box_shows_as_its_crop_and_opens_within_its_frame(serve, visit, monkeypatch):
+    monkeypatch.setenv("MMNCD_CACHE", str(Path("cache").resolve()))
+    boxes = write_frames(".")
+    mmncd.discover("known.csv", "pile.csv", "out", backbone=write_dinov2("tiny"), num_new=3)
+    for address in (Path("out/report.html").resolve().as_uri(), serve()[1]):
+        page = visit(address)
+        card(page, "new_00").locator("img").first.click()
+        path, x, y, width, height = list(boxes)[page.evaluate("viewer.row") - 32]
+        expect(page.locator("#viewer .path")).to_have_text(path)
+        size = "image => image.decode().then(() => [image.naturalWidth, image.naturalHeight])"
+        assert page.locator("#viewer .large").evaluate(size) == [width, height]
+        frame = page.locator("#viewer .frame")
+        expect(frame).to_have_attribute("width", "1600")
+        colour = "(canvas, [x, y]) => [...canvas.getContext('2d').getImageData(x, y, 1, 1).data]"
+        assert frame.evaluate(colour, [(x + width) * 1600 / 120, (y + 5) * 1600 / 120]) == [255, 214, 10, 255]
