@@ -41,6 +41,11 @@ class Prediction(NamedTuple):
     joint: Tensor | None  # [head, batch, known class + cluster], if the method can tell known from novel
     head: int = 0  # the head to trust
 
+    @classmethod
+    def from_joint(cls, logits: Tensor, num_known: int) -> "Prediction":
+        """Of a method with one classifier, whose `logits` [batch, class] start with the known classes."""
+        return cls(logits[:, :num_known], logits[None, :, num_known:], logits[None])
+
     def best(self) -> Tensor | None:
         """[batch, class]: the trusted head's logits, over as many of the classes as the method tells apart."""
         by_head = self.novel if self.joint is None else self.joint

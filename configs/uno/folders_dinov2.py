@@ -1,10 +1,1 @@
-_base_ = ["../_base_/data/folders_dinov2.py", "../_base_/methods/uno.py"]
-
-method = "UNO v2 (DINOv2)"
-model = dict(
-    backbone=dict(_delete_=True, type="HubBackbone", name="facebook/dinov2-small", tune_blocks=1),
-    head=dict(projector=(512, 128)),
-)
-train_dataloader = dict(batch_size=64)
-train_cfg = dict(max_epochs=30)
-optim_wrapper = dict(optimizer=dict(lr=0.02))
+_base_ = ["../_base_/data/folders_dinov2.py", "../_base_/methods/uno_dinov2.py"]

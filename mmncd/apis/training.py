@@ -24,7 +24,7 @@ from mmncd.engine.optimizers import needs_loss_scaling
 from mmncd.engine.processes import bare_model, hold, join_processes, on_first
 from mmncd.engine.record import REVISION, WEIGHT_KEYS, Record, describe_scoring, flatten
 from mmncd.engine.run import run_stage
-from mmncd.engine.stages import LAST_STAGE, Stage, expand, source_of, task_of
+from mmncd.engine.stages import ESTIMATE, LAST_STAGE, Stage, expand, require_fitting_method, source_of, task_of
 from mmncd.engine.trial import try_out
 from mmncd.engine.work_dir import (
     METRICS,
@@ -152,7 +152,7 @@ def test(
             if figures and is_main_process():
                 from mmncd.evaluation.figures import write_figures  # slow to import
 
-                history[-1] |= metrics
+                history[-1:] = [(history[-1] if history else {}) | metrics]
                 logger.info(f"Saved {', '.join(write_figures(runner, history, folder))} in {folder}, as PNG and PDF.")
             return metrics
 
@@ -178,6 +178,7 @@ def _prepared(
     with blaming_the_config("Reading the config"):
         cfg = load_config(config, options)
         cfg.work_dir, in_the_file = str(work_dir or cfg.work_dir), cfg.get("launcher", "none")
+        require_fitting_method(cfg)
     cfg.launcher, device = join_processes(launcher, device_name, (cfg.get("env_cfg") or {}).get("dist_cfg", {}))
     if in_the_file not in ("none", cfg.launcher):
         logger.warning("launcher has no effect in a config. Use --launcher instead.")
@@ -229,6 +230,8 @@ def _warn_of_unchecked(cfg: Config, task: Task, before: Record) -> None:
 
 def _score(cfg: Config, runner: Runner, departures: list[str], overwrite: bool) -> dict[str, float]:
     metrics, head = evaluate(runner)
+    if cfg.model.get("num_novel") == ESTIMATE:
+        metrics["estimated_num_novel"] = bare_model(runner).num_novel
     logger.info("\n" + results_table(metrics, cfg.method, cfg.benchmark, head, departures))
     on_first(lambda: _write_metrics(Path(cfg.work_dir, METRICS), metrics, overwrite))
     return metrics

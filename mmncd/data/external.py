@@ -32,8 +32,8 @@ def read_datasets(train: Any = None, test: Any = None, root: str | None = None) 
     """
     if train and train == test:
         logger.warning("data.train and data.test are the same, so the test figures are of training images.")
-    train_names, train_images = _read(train, root, "data.train")
-    test_names, test_images = _read(test, root, "data.test")
+    train_names, train_images, own_order = _read(train, root, "data.train")
+    test_names, test_images, _ = _read(test, root, "data.test")
     train_classes = _classes_of(train_images, train_names or test_names, "data.train")
     test_classes = _classes_of(test_images, test_names or train_names, "data.test")
     classes = list(train_classes.values())
@@ -44,7 +44,7 @@ def read_datasets(train: Any = None, test: Any = None, root: str | None = None) 
         positions = {name: position for position, name in enumerate(classes)}
         return Images(images.images, np.array([positions[names[label]] for label in images.truth], int))
 
-    return Source(classes, renumbered(train_images, train_classes), renumbered(test_images, test_classes))
+    return Source(classes, renumbered(train_images, train_classes), renumbered(test_images, test_classes), own_order)
 
 
 def require_own_dataset(kind: Any, setting: str) -> None:
@@ -61,14 +61,14 @@ def require_own_dataset(kind: Any, setting: str) -> None:
         )
 
 
-def _read(cfg: Any, root: str | None, setting: str) -> tuple[list[str], Images]:
-    """A data set's class names, if it has any, and its images with its own labels."""
+def _read(cfg: Any, root: str | None, setting: str) -> tuple[list[str], Images, np.ndarray | None]:
+    """A data set's class names, if it has any, its images with its own labels, and its own order."""
     if not (isinstance(cfg, Mapping) and "type" in cfg):
         raise UserError(f'{setting} must be the config of a data set, such as dict(type="mmpretrain.CUB", ...).')
     try:
         with DefaultScope.overwrite_default_scope("mmpretrain"):
             dataset = _build(cfg, root, setting)
-            images = _list_images(dataset, setting)
+            images, own_order = _list_images(dataset, setting)
     except UserError:
         raise
     except Exception as error:  # another library's reader can fail in any way
@@ -78,7 +78,7 @@ def _read(cfg: Any, root: str | None, setting: str) -> tuple[list[str], Images]:
         raise UserError(
             f"{setting} cannot be read: {first_line(error) or type(error).__name__}. Check it and data.root.{hint}"
         ) from error
-    return _class_names(dataset), images
+    return _class_names(dataset), images, own_order
 
 
 def _build(cfg: Mapping[str, Any], root: str | None, setting: str) -> Any:
@@ -119,7 +119,7 @@ def _find(kind: Any, setting: str) -> Any:
     return found
 
 
-def _list_images(dataset: Any, setting: str) -> Images:
+def _list_images(dataset: Any, setting: str) -> tuple[Images, np.ndarray | None]:
     """As files if all are; as an array if all are small squares of one size; otherwise as calls of the data set."""
     squares: list[np.ndarray] = []
     paths, labels = [], []
@@ -142,8 +142,8 @@ def _list_images(dataset: Any, setting: str) -> Images:
     if len(paths) == len(labels):
         return by_file_name(list(zip(paths, labels, strict=True)))
     if len(squares) == len(labels):
-        return Images(np.stack(squares), np.array(labels))
-    return Images(np.array([Item(dataset, index) for index in range(len(labels))]), np.array(labels))
+        return Images(np.stack(squares), np.array(labels)), None
+    return Images(np.array([Item(dataset, index) for index in range(len(labels))]), np.array(labels)), None
 
 
 def _item(dataset: Any, index: int) -> tuple[Any, Any]:

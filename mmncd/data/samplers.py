@@ -1,4 +1,4 @@
-"""Batches with a fixed share of unlabelled images, or of each class."""
+"""Batches with a share of unlabelled images, or of each class."""
 
 from collections.abc import Iterator
 
@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.utils.data import Sampler
 
 from mmncd.data.datasets import BatchedImages
+from mmncd.errors import UserError
 from mmncd.registry import DATA_SAMPLERS
 from mmncd.structures import UNLABELLED
 
@@ -44,6 +45,35 @@ class MixedBatchSampler(Sampler[int]):
         needed = self.num_batches * self.world_size * count
         order = torch.cat([torch.randperm(len(rows), generator=generator) for _ in range(0, needed, len(rows))])
         return rows[order[:needed]].view(self.num_batches, self.world_size, count)[:, self.rank]
+
+
+@DATA_SAMPLERS.register_module()
+class LabelWeightedSampler(Sampler[int]):
+    """GCD's: as many draws, with replacement, as there are images. A labelled image weighs 1.
+
+    Args:
+        against: An unlabelled image weighs the number of labelled images over that of the "unlabelled" ones, which
+            makes a batch half labelled on average, or over that of "all", as in SelEx.
+    """
+
+    def __init__(self, dataset: BatchedImages, seed: int, against: str = "unlabelled") -> None:
+        unlabelled = dataset.columns["labels"].cpu() == UNLABELLED
+        counts = {"unlabelled": int(unlabelled.sum()), "all": len(unlabelled)}
+        if against not in counts or unlabelled.all():
+            raise UserError('LabelWeightedSampler needs labelled images, and against="unlabelled" or "all".')
+        self.weights = torch.where(unlabelled, (~unlabelled).sum() / counts[against], 1)
+        self.rank, self.world_size = get_dist_info()
+        self.seed, self.epoch = seed, 0
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+    def __len__(self) -> int:
+        return len(self.weights) // self.world_size
+
+    def __iter__(self) -> Iterator[int]:
+        generator = torch.Generator().manual_seed((self.seed * 100_003 + self.epoch) * self.world_size + self.rank)
+        return iter(torch.multinomial(self.weights, len(self), replacement=True, generator=generator).tolist())
 
 
 @DATA_SAMPLERS.register_module()

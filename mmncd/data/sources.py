@@ -24,6 +24,7 @@ class Source(NamedTuple):
     classes: list[str]
     train: Images
     test: Images
+    own_order: np.ndarray | None = None  # the rows of `train` as the data set lists them, if they have been sorted
 
 
 @DATASETS.register_module("Digits")
@@ -57,17 +58,19 @@ def read_class_folders(root: str, test_folder: str | None = None) -> Source:
     for name in test.keys() - train.keys():
         raise UserError(f"The class {name} is in {test_root} but not in {train_root}. Add it there or remove it.")
     classes = list(train)
-    return Source(classes, _list_files(train_root, train, classes), _list_files(test_root, test, classes))
+    train_images, own_order = _list_files(train_root, train, classes)
+    return Source(classes, train_images, _list_files(test_root, test, classes)[0], own_order)
 
 
-def _list_files(root: Path, files: dict[str, list[str]], classes: list[str]) -> Images:
+def _list_files(root: Path, files: dict[str, list[str]], classes: list[str]) -> tuple[Images, np.ndarray]:
     entries = [(f"{root}/{path}", number) for number, name in enumerate(classes) for path in files.get(name, ())]
     return by_file_name(entries)
 
 
-def by_file_name(entries: list[tuple[str, int]]) -> Images:
-    """Paths with their classes, in an order that says nothing of their folders."""
-    entries = sorted(entries, key=lambda entry: (entry[0].rpartition("/")[2], entry[0]))
+def by_file_name(entries: list[tuple[str, int]]) -> tuple[Images, np.ndarray]:
+    """Paths with their classes, in an order that says nothing of their folders, and each entry's row."""
+    order = sorted(range(len(entries)), key=lambda row: (entries[row][0].rpartition("/")[2], entries[row][0]))
+    entries = [entries[row] for row in order]
     # One array of bytes, unlike a list of a million strings, is not copied into each worker as reference counts change.
     paths = np.array([os.fsencode(path) for path, _ in entries], "S")
-    return Images(paths, np.array([number for _, number in entries], int))
+    return Images(paths, np.array([number for _, number in entries], int)), np.argsort(order)

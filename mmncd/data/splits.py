@@ -14,6 +14,7 @@ import numpy as np
 
 from mmncd.data.decode import Skipped, decode_all, holds_paths
 from mmncd.data.external import require_own_dataset
+from mmncd.data.protocols import is_generalised, training_rows
 from mmncd.data.sources import Images, Source
 from mmncd.errors import UserError, did_you_mean
 from mmncd.files.images import READING, Framing
@@ -37,6 +38,7 @@ class Task:
     # By split: paths or functions as in `Images`, or rows of a source's array.
     origins: dict[str, np.ndarray] = field(default_factory=dict)
     reading: int = READING
+    generalised: bool = False  # the unlabelled images are of known classes too
 
     @property
     def framing(self) -> Framing:
@@ -95,10 +97,13 @@ def _read_task(
     canvas: int | None = None,
     resident_mb: int = 2048,
     reading: int = READING,
+    labelled_share: float | None = None,
+    imbalance: float | None = None,
     **source_cfg: Any,
 ) -> Task:
     if limit is not None and not (isinstance(limit, int) and limit >= 2):
         raise UserError(f"data.limit is {limit!r}. Give a whole number of images, 2 or more.")
+    generalised = is_generalised(labelled_share)
     require_own_dataset(source_cfg.get("type"), "data")
     source: Source = DATASETS.build(source_cfg)
     known_classes, novel_classes = _choose_classes(source.classes, known, novel, held_out)
@@ -108,19 +113,20 @@ def _read_task(
         if count == 1 and name in number_of:
             raise UserError(f"The class {name} has only one training image. Add more, or remove the class.")
 
-    known_numbers, novel_numbers = range(len(known_classes)), range(len(known_classes), len(number_of))
+    num_known, test_truth = len(known_classes), renumber[source.test.truth]
+    labelled, unlabelled = training_rows(source, renumber[source.train.truth], num_known, labelled_share, imbalance)
+    if lacking := sorted(set(range(num_known)) - set(renumber[source.train.truth[labelled]])):
+        logger.warning(f"{len(lacking)} known class(es), such as {known_classes[lacking[0]]}, have no labelled image.")
     parts = {
-        "labelled_train": (source.train, known_numbers),
-        "unlabelled_train": (source.train, novel_numbers),
-        "known_test": (source.test, known_numbers),
-        "novel_test": (source.test, novel_numbers),
+        "labelled_train": (source.train, labelled),
+        "unlabelled_train": (source.train, unlabelled),
+        "known_test": (source.test, np.flatnonzero((test_truth >= 0) & (test_truth < num_known))),
+        "novel_test": (source.test, np.flatnonzero(test_truth >= num_known)),
     }
     splits, origins = {}, {}
-    for name, (part, numbers) in parts.items():
-        truth = renumber[part.truth]
-        rows = np.flatnonzero((truth >= numbers.start) & (truth < numbers.stop))
+    for name, (part, rows) in parts.items():
         # One shuffle that ignores labels and the run's seed, so that an image's position tells nothing.
-        rows = np.random.RandomState(0).permutation(rows)[:limit]
+        rows, truth = np.random.RandomState(0).permutation(rows)[:limit], renumber[part.truth]
         splits[name] = Images(part.images[rows], truth[rows])
         origins[name] = rows if _is_decoded(part.images) else splits[name].images
 
@@ -138,7 +144,7 @@ def _read_task(
     for name in ("labelled_train", "unlabelled_train"):
         if len(splits[name].images) < 2:
             raise UserError(f"The split {name} has fewer than two readable images. Check the files in data.root.")
-    return Task(known_classes, novel_classes, splits, canvas, skipped, origins, reading)
+    return Task(known_classes, novel_classes, splits, canvas, skipped, origins, reading, generalised)
 
 
 def _is_decoded(images: np.ndarray) -> bool:

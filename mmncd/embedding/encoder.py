@@ -34,14 +34,11 @@ class Encoder(Network):
     std: Tensor
 
     def __init__(self, name: str, size: int | None = None) -> None:
-        found = resolve(name)
+        found = resolve(name).pooled_at_three_depths()
         cfg: dict[str, Any] = dict(found.embedder, type="Embedder")
-        weights, size = found.weights, _usable_size(cfg, found.size if size is None else size)
-        if cfg["network"]["type"].removeprefix("mmpretrain.") == "VisionTransformer":
-            cfg |= dict(network=dict(type="LayerPooling", vit=cfg["network"]), neck=None)
-            weights = {f"network.vit.{name}": value for name, value in under("network.", weights).items()}
+        size = _usable_size(cfg, found.size if size is None else size)
         preprocessor = dict(type="MultiView", canvas=size, size=size, mean=cfg["mean"], std=cfg["std"])
-        self._build(cfg, weights, preprocessor, Framing(size, whole=True, oversampling=OVERSAMPLING))
+        self._build(cfg, found.weights, preprocessor, Framing(size, whole=True, oversampling=OVERSAMPLING))
 
     def _build(
         self,

@@ -23,6 +23,8 @@ class TrainedNetwork(Network):
     def __init__(self, saved: Mapping[str, Any], path: Path) -> None:
         super().__init__()
         self.model, self.framing = build_stored(saved, path), framing_of(saved)
+        if not self.model.is_ready:
+            raise UserError(f"{path} is from before its classes were placed. Give the run's final.pth.")
         self._recipe = partial(TrainedNetwork, saved, path)
         with torch.no_grad():
             trial = self._predict(torch.from_numpy(self.framing(np.zeros((1, 1, 3), np.uint8))[None]))

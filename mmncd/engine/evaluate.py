@@ -19,7 +19,7 @@ from mmncd.engine.metric import DiscoveryAccuracy
 from mmncd.engine.processes import bare_model, on_first
 from mmncd.engine.record import without
 from mmncd.engine.runner import build_runner
-from mmncd.engine.stages import LAST_STAGE, Stage, evaluation_cfg, model_cfg, runtime_cfg
+from mmncd.engine.stages import ESTIMATE, LAST_STAGE, Stage, evaluation_cfg, model_cfg, runtime_cfg
 from mmncd.engine.work_dir import METRICS
 from mmncd.errors import UserError
 from mmncd.files.safe import write_text
@@ -51,6 +51,8 @@ def build_tester(cfg: Mapping[str, Any], task: Task, checkpoint: Path) -> Runner
     stage = stage_of(cfg, saved)
     block = cfg if stage == LAST_STAGE else cfg[stage]
     model = with_stored_backbone(without_sources(model_cfg(block["model"], cfg, task)), saved)
+    if model["num_novel"] == ESTIMATE:
+        model["num_novel"] = saved["model"]["num_novel"]
     expected = {
         "method": (saved["model"]["type"], model["type"]),
         "backbone": (saved["model"]["backbone"], model["backbone"]),

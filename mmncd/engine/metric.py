@@ -1,4 +1,4 @@
-"""Clustering accuracy, NMI and ARI under the task-aware and the task-agnostic protocol."""
+"""Clustering accuracy, NMI and ARI under the task-aware, the task-agnostic and the generalised protocol."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -29,6 +29,7 @@ class DiscoveryAccuracy(BaseMetric):
     """Scores the head that the model chose, with the mean over heads beside it. Matching is once per split.
 
     Task-aware takes the arg-max within an image's own head; task-agnostic, over known and novel outputs together.
+    On generalised data, the unlabelled training images get All, Old and New under one matching of all outputs.
 
     Args:
         num_known: Needed only with MMPreTrain's data loader, for a model without a known head. There, an image is a
@@ -81,7 +82,15 @@ class DiscoveryAccuracy(BaseMetric):
             for number, split in enumerate(EVALUATED_SPLITS)
             if len(rows := once[columns["split"][once] == number])
         }
-        return self._aware(splits) | (self._agnostic(splits) if "joint" in columns else {})
+        metrics = {}
+        if (self._dataset_meta or {}).get("generalised") and (pile := splits.pop("unlabelled_train", None)):
+            metrics = self._generalised(pile) if "joint" in pile else {}
+        return metrics | self._aware(splits) | (self._agnostic(splits) if "joint" in columns else {})
+
+    def _generalised(self, pile: Columns) -> dict[str, float]:
+        hits, is_old = matched_hits(pile["joint"][self.head], pile["truth"]), pile["truth"] < self.num_known
+        parts = {"all": hits, "old": hits[is_old], "new": hits[~is_old]}
+        return {f"generalised/{name}/acc": 100 * float(part.mean()) for name, part in parts.items() if len(part)}
 
     def _aware(self, splits: dict[str, Columns]) -> dict[str, float]:
         from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score  # slow to import

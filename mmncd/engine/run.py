@@ -9,10 +9,11 @@ from mmengine.runner import Runner
 from mmncd.devices import free_card
 from mmncd.engine.checks import explaining_faults, require_usable_hooks
 from mmncd.engine.evaluate import report_known_accuracy
+from mmncd.engine.features import estimate_num_novel
 from mmncd.engine.hooks.checkpoints import FINAL, newest_checkpoint
 from mmncd.engine.processes import bare_model, hold, on_first
 from mmncd.engine.runner import build_runner
-from mmncd.engine.stages import Stage
+from mmncd.engine.stages import ESTIMATE, Stage
 from mmncd.files.saved import read_saved
 from mmncd.models.stored import with_stored_backbone
 
@@ -34,6 +35,9 @@ def run_stage(stage: Stage) -> bool:
             run_stage(stage.previous)
             report_known_accuracy(stage.previous)
         _continue_from(cfg, stage.previous.work_dir / FINAL, is_earlier_stage=True)
+    if cfg["model"]["num_novel"] == ESTIMATE:
+        with explaining_faults("val_dataloader.batch_size"):
+            cfg["model"]["num_novel"] = estimate_num_novel(cfg)
     logger.info(f"Training the {stage.name} stage in {stage.work_dir}.")
     with explaining_faults(stage.key("train_dataloader.batch_size")):
         runner = build_runner(cfg)
@@ -49,6 +53,8 @@ def _continue_from(cfg: dict[str, Any], checkpoint: Path, is_earlier_stage: bool
     """Give a Runner's `cfg` the time spent so far, and the backbone as `checkpoint` describes it."""
     saved = read_saved(checkpoint)
     cfg["model"] = with_stored_backbone(cfg["model"], saved)
+    if cfg["model"]["num_novel"] == ESTIMATE and not is_earlier_stage:
+        cfg["model"]["num_novel"] = saved["model"]["num_novel"]
     cfg["meta"]["earlier_seconds"] = saved["earlier_seconds"] + (saved["seconds"] if is_earlier_stage else 0)
 
 

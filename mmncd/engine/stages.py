@@ -14,6 +14,7 @@ from mmengine.config import Config
 from mmengine.dist import get_world_size
 
 from mmncd.data.external import require_own_dataset
+from mmncd.data.protocols import is_generalised
 from mmncd.data.splits import MAX_NOVEL_CLASSES, Task, load_task
 from mmncd.devices import current_device
 from mmncd.engine.config import RUNTIME_KEYS, STAGE_KEYS
@@ -21,10 +22,12 @@ from mmncd.engine.optimizers import fit_to_device
 from mmncd.engine.record import WORKER_KEYS, Record, describe_settings, digest_of, without
 from mmncd.errors import UserError
 from mmncd.pretrained.weights import SOURCES_OF_WEIGHTS
+from mmncd.registry import MODELS
 
 logger = logging.getLogger(__name__)
 
 LAST_STAGE = "discovery"
+ESTIMATE = "estimate"  # in place of model.num_novel, until the last stage starts
 _SHARED_PARTS = ("backbone", "neck")
 _VIEW_KEYS = ("size", "centre", "mean", "std", "views")  # the part of `data` that goes to the preprocessor
 
@@ -63,6 +66,21 @@ def task_of(cfg: Mapping[str, Any]) -> Task:
 
 def source_of(cfg: Mapping[str, Any]) -> dict[str, Any]:
     return without(cfg["data"], *_VIEW_KEYS)
+
+
+def require_fitting_method(cfg: Mapping[str, Any]) -> None:
+    if is_generalised(cfg["data"].get("labelled_share")) and getattr(
+        _class_of(cfg["model"]), "assumes_disjoint", False
+    ):
+        raise UserError(
+            f"{cfg.get('method', 'The model')} assumes disjoint classes: that no unlabelled image is of a known "
+            "class. It would force them all into novel clusters. Remove data.labelled_share, or use a method of the "
+            "generalised setting: gcd, simgcd, selex or frozen. One of your own declares assumes_disjoint = False."
+        )
+
+
+def _class_of(model: Mapping[str, Any]) -> Any:
+    return MODELS.get(model["type"]) if isinstance(model["type"], str) else model["type"]
 
 
 def expand(config: Config, task: Task, record: Record | None = None) -> Stage:
@@ -116,8 +134,9 @@ def model_cfg(model: Mapping[str, Any], cfg: Mapping[str, Any], task: Task) -> d
     if lacking := ", ".join(name for name in model["views"] if name not in data["views"]):
         raise UserError(f"The model asks for the view {lacking}. Define it in data.views, or change model.views.")
     num_novel = len(task.novel_classes) if model.get("num_novel") is None else model["num_novel"]
-    _require_count("model.num_novel", num_novel, least=2)
-    if num_novel > MAX_NOVEL_CLASSES:
+    if num_novel != ESTIMATE and not (isinstance(num_novel, int) and num_novel >= 2):
+        raise UserError(f'model.num_novel is {num_novel!r}. Give a whole number, 2 or more, or "{ESTIMATE}".')
+    if num_novel != ESTIMATE and num_novel > MAX_NOVEL_CLASSES:
         raise UserError(f"model.num_novel is over the limit of {MAX_NOVEL_CLASSES}. Ask for fewer clusters.")
     preprocessor = {key: data[key] for key in _VIEW_KEYS if key in data}
     preprocessor["views"] = {name: _view(data["views"][name]) for name in model.pop("views") if data["views"][name]}
@@ -144,9 +163,11 @@ def _expand_stage(
     own = deepcopy({key: block[key] for key in STAGE_KEYS if block.get(key)})
     own["model"] = model_cfg(block["model"], cfg, task)
     own["train_dataloader"] = _training_loader(name, block, cfg, task, own["model"]["data_preprocessor"])
-    own["train_cfg"] = _training_loop(name, block["train_cfg"])
+    own["train_cfg"] = _training_loop(name, block["train_cfg"], getattr(_class_of(block["model"]), "trains", True))
     if not isinstance(rate := own["optim_wrapper"]["optimizer"].get("lr", 0), int | float):
         raise UserError(f"{_key(name, 'optim_wrapper.optimizer.lr')} is {rate!r}. Give a number, such as 0.1.")
+    if own["model"]["num_novel"] == ESTIMATE and name != LAST_STAGE:
+        raise UserError(f"Only the last stage can estimate its count. Set model.num_novel, and not {name}'s.")
     settings = describe_settings(own, cfg, task, record)
     if previous:
         settings |= {f"{previous.name}.{key}": value for key, value in previous.settings.items()}
@@ -166,7 +187,7 @@ def _expand_stage(
     return Stage(name, runtime_cfg(cfg) | own, settings, previous, known_test)
 
 
-def _training_loop(name: str, train_cfg: Mapping[str, Any]) -> dict[str, Any]:
+def _training_loop(name: str, train_cfg: Mapping[str, Any], trains: bool) -> dict[str, Any]:
     if "max_iters" in train_cfg or not train_cfg.get("by_epoch", True):
         raise UserError(
             f"mmncd trains by epochs, not by iterations. Set {_key(name, 'train_cfg.max_epochs')} in place of "
@@ -177,7 +198,9 @@ def _training_loop(name: str, train_cfg: Mapping[str, Any]) -> dict[str, Any]:
             f"mmncd train needs its own loop to resume a run. Remove {_key(name, 'train_cfg.type')}, or run a config "
             "such as stock/iic_cifar10.py with MMPreTrain's tools/train.py."
         )
-    _require_count(_key(name, "train_cfg.max_epochs"), train_cfg.get("max_epochs"), least=1)
+    _require_count(_key(name, "train_cfg.max_epochs"), train_cfg.get("max_epochs"), least=int(trains))
+    if train_cfg["max_epochs"] and not trains:
+        raise UserError(f"This model trains nothing, so {_key(name, 'train_cfg.max_epochs')} must be 0.")
     for interval in ("val_interval", "log_interval"):
         _require_count(_key(name, f"train_cfg.{interval}"), train_cfg.get(interval, 1), least=1)
     return {"type": "FastTrainLoop", **without(train_cfg, "by_epoch")}

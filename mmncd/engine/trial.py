@@ -19,7 +19,7 @@ from mmncd.engine.hooks.checkpoints import checkpoints_in
 from mmncd.engine.processes import bare_model, on_first
 from mmncd.engine.record import without
 from mmncd.engine.runner import build_runner
-from mmncd.engine.stages import Stage
+from mmncd.engine.stages import ESTIMATE, Stage
 from mmncd.errors import UserError
 from mmncd.files.saved import read_saved
 from mmncd.models.stored import describe_model, with_stored_backbone
@@ -76,6 +76,8 @@ def try_out(stage: Stage) -> dict[str, Any]:
     ):
         cfg = stage.runner_cfg(with_starting_weights=not previous)
         cfg["work_dir"] = folder
+        if cfg["model"]["num_novel"] == ESTIMATE:
+            cfg["model"]["num_novel"] = 2
         if earlier:
             cfg["model"] = with_stored_backbone(cfg["model"], earlier)
         if (cfg.get("visualizer") or {}).get("vis_backends"):
@@ -83,7 +85,10 @@ def try_out(stage: Stage) -> dict[str, Any]:
         runner = build_runner(cfg)
         require_usable_hooks(runner)
         runner.register_hook(_OneStep(earlier["state_dict"] if earlier else None), "LOWEST")
-        runner.train()
+        if stage.cfg["train_cfg"]["max_epochs"]:
+            runner.train()
+        else:
+            _evaluate_briefly(runner)
     stored = describe_model(bare_model(runner), cfg["model"], known_classes=())
     del runner
     free_card()

@@ -8,7 +8,7 @@ from statistics import fmean, stdev
 from typing import NamedTuple
 
 from mmncd.errors import UserError
-from mmncd.evaluation.published import ABLATIONS, AGNOSTIC_KEYS, AWARE_KEYS, parent_name, published
+from mmncd.evaluation.published import ABLATIONS, AGNOSTIC_KEYS, AWARE_KEYS, GENERALISED_KEYS, parent_name, published
 from mmncd.evaluation.tables import latex_table, markdown_table, not_comparable
 from mmncd.files.safe import write_text
 from mmncd.files.tables import write_table
@@ -30,6 +30,10 @@ _TABLES = {
         "Task-agnostic, on the test images",
         dict(zip(("known", "novel", "all"), AGNOSTIC_KEYS, strict=True))
         | {"novel, strict": "agnostic/novel_test/strict_acc"},
+    ),
+    "generalised": (
+        "Generalised, on the unlabelled training images",
+        dict(zip(("All", "Old", "New"), GENERALISED_KEYS, strict=True)),
     ),
     "ablation": (
         "Ablation, on the unlabelled training images",
@@ -57,7 +61,11 @@ def write_tables(runs: Runs, folder: Path, differing: Departures | None = None) 
     """Write tables.md, the same as tables.tex, and one CSV file for each table."""
     runs, differing, text, latex = _average_imagenet(runs), differing or {}, "", ""
     for name, (title, columns) in _TABLES.items():
-        figures = _figures(runs, columns, differing, ablation=name == "ablation")
+        # The two settings label different images, so their runs never share a table.
+        alike = {
+            key: seeds for key, seeds in runs.items() if (GENERALISED_KEYS[0] in seeds[0]) == (name == "generalised")
+        }
+        figures = _figures(alike, columns, differing, ablation=name == "ablation")
         write_table(folder / f"{name}.csv", Figure._fields, ([_cell(value) for value in row] for row in figures))
         if figures:
             rows = _by_method_and_benchmark(figures, columns)

@@ -85,12 +85,21 @@ def _draw(runner: Runner, history: Sequence[dict[str, float]]) -> Iterator[tuple
         panel = {"Known classes, then novel": (counts, known_names + matched_names)}
         yield "confusion_agnostic", plots.confusions("Task-agnostic, test images", panel, divide_at=num_known)
 
-    sheet, best_class = {}, matched(pile, clusters)
+    if dataset.metainfo["generalised"]:
+        names, outputs = known_names + matched_names, seen["joint"][pile]
+        best_class = match(outputs, truth[pile], len(names))
+        panel = {"Old classes, then new": (count_pairs(truth[pile], best_class[outputs], len(names)), names)}
+        yield "confusion_generalised", plots.confusions("Unlabelled training images", panel, divide_at=num_known)
+        cluster_names, pile = [names[number] for number in best_class[num_known:]], pile[outputs >= num_known]
+    else:
+        cluster_names = [matched_names[number] for number in matched(pile, clusters)]
+    sheet = {}
     by_confidence = pile[np.argsort(-confidence[pile], kind="stable")]
     for cluster in range(num_clusters):
         members = by_confidence[clusters[by_confidence] == cluster]
         if len(members):
             images = dataset.__getitems__(members[:_IMAGES_PER_CLUSTER].tolist())["images"].cpu().numpy()
-            sheet[f"new_{cluster:02}: {len(members)} images, matched to {matched_names[best_class[cluster]]}"] = images
-    yield "clusters", plots.cluster_sheet(sheet, _IMAGES_PER_CLUSTER)
+            sheet[f"new_{cluster:02}: {len(members)} images, matched to {cluster_names[cluster]}"] = images
+    if sheet:
+        yield "clusters", plots.cluster_sheet(sheet, _IMAGES_PER_CLUSTER)
     yield "curves", plots.curves(history)

@@ -58,7 +58,9 @@ def write_dump(path: Path, seen: Outputs, task: Task) -> None:
         logits = {name: seen[name][rows] for name in ("known", "novel", "joint") if name in seen}
         columns |= {f"{name}_logits": values for name, values in logits.items()}
         # Task-aware, as far as the model has the heads for it. Clusters are numbered after the known classes.
-        if "novel" not in logits or (split in ("known_test", "labelled_train") and "known" in logits):
+        if task.generalised and split == "unlabelled_train" and "joint" in logits:
+            columns["predictions"] = logits["joint"].argmax(-1)
+        elif "novel" not in logits or (split in ("known_test", "labelled_train") and "known" in logits):
             columns["predictions"] = logits["known"].argmax(-1)
         else:
             columns["predictions"] = len(task.known_classes) + logits["novel"].argmax(-1)

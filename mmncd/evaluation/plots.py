@@ -126,5 +126,6 @@ def curves(history: Sequence[Mapping[str, float]]) -> Figure:
         axes.set(title=title, xlabel="epoch")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.grid(alpha=0.3)
-        axes.legend(frameon=False)
+        if names:  # a model that trains nothing has no losses
+            axes.legend(frameon=False)
     return figure

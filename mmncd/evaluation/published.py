@@ -1,4 +1,7 @@
-"""The figures on the poster of Li et al., CVPR 2023, under the `method` and `benchmark` names that configs carry."""
+"""Published figures, under the `method` and `benchmark` names that configs carry.
+
+Those of the disjoint setting are from the poster of Li et al., CVPR 2023.
+"""
 
 from typing import Any
 
@@ -40,6 +43,36 @@ _AGNOSTIC = {
     "ComEx": ((95.0, 92.6, 93.8), (75.2, 77.3, 75.6), (75.3, 53.5, 64.4)),
     "IIC": ((96.0, 97.2, 96.6), (75.9, 78.4, 77.2), (75.1, 61.0, 68.1)),
 }
+# All, Old and New from DINO's ViT-B/16, in the order of `_GENERALISED_BENCHMARKS`. GCD's, and SimGCD's on Pets, are
+# from Liu et al. (HypCD, CVPR 2025). The rest are from the methods' own READMEs; SelEx's are the corrected ones.
+_GENERALISED_BENCHMARKS = ("CIFAR10", "CIFAR100-20", "CUB", "Cars", "Aircraft", "Pets")
+_GENERALISED = {
+    "GCD": (
+        (91.5, 97.9, 88.2),
+        (73.0, 76.2, 66.5),
+        (51.3, 56.6, 48.7),
+        (39.0, 57.6, 29.9),
+        (45.0, 41.1, 46.9),
+        (80.2, 85.1, 77.6),
+    ),
+    "SimGCD": (
+        (97.1, 95.1, 98.1),
+        (80.1, 81.2, 77.8),
+        (60.3, 65.6, 57.7),
+        (53.8, 71.9, 45.0),
+        (54.2, 59.1, 51.8),
+        (91.7, 83.6, 96.0),
+    ),
+    "SelEx": (
+        (96.5, 96.6, 96.5),
+        (81.9, 82.9, 79.9),
+        (71.7, 75.0, 70.0),
+        (58.9, 77.9, 49.7),
+        (58.6, 67.0, 54.4),
+        (92.4, 91.5, 92.9),
+    ),
+}
+GENERALISED_KEYS = tuple(f"generalised/{name}/acc" for name in ("all", "old", "new"))
 AWARE_KEYS = tuple(f"aware/unlabelled_train/{name}" for name in ("acc", "nmi", "ari"))
 AGNOSTIC_KEYS = tuple(f"agnostic/{split}_test/acc" for split in ("known", "novel", "all"))
 
@@ -50,6 +83,9 @@ def published(method: str, benchmark: str, ablation: bool = False) -> dict[str, 
     The poster gives two ACCs for UNO v2 and IIC; `ablation` prefers that of the ablation study.
     """
     method, benchmark = parent_name(method), parent_name(benchmark)
+    if method in _GENERALISED:
+        triples = dict(zip(_GENERALISED_BENCHMARKS, _GENERALISED[method], strict=True))
+        return dict(zip(GENERALISED_KEYS, triples.get(benchmark, ()), strict=False))
 
     def cell(table: dict[str, Any], default: Any) -> Any:
         return dict(zip(BENCHMARKS, table.get(method, ()), strict=False)).get(benchmark, default)

@@ -5,6 +5,9 @@ from collections.abc import Mapping, Sequence
 from mmncd.evaluation.published import published
 
 _ROWS = {
+    "generalised/all/acc": ("generalised", "unlabelled train, all"),
+    "generalised/old/acc": ("generalised", "unlabelled train, old"),
+    "generalised/new/acc": ("generalised", "unlabelled train, new"),
     "aware/unlabelled_train/acc": ("task-aware", "unlabelled train"),
     "aware/novel_test/acc": ("task-aware", "novel test"),
     "aware/known_test/acc": ("task-aware", "known test"),
@@ -56,7 +59,7 @@ def results_table(
     for key, names in _ROWS.items():
         if key in metrics:
             split, _, name = key.rpartition("/")
-            figures = [f"{metrics[key]:.2f}", f"{metrics[f'{split}/mean_{name}']:.2f}"]
+            figures = [f"{metrics[key]:.2f}", f"{metrics.get(f'{split}/mean_{name}', metrics[key]):.2f}"]
             figures += [f"{metrics[k]:.4f}" if k in metrics else "" for k in (f"{split}/nmi", f"{split}/ari")]
             rows.append([*names, *figures, str(paper.get(key, "-"))])
     table = f"{method} on {benchmark}\n{markdown_table(rows)}"

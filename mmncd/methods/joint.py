@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from mmncd.methods.pairwise import Pairwise
-from mmncd.ops.entropy import mean_surprise
+from mmncd.ops.entropy import positives_nll
 from mmncd.ops.pairs import cosines, hash_agreement
 from mmncd.ops.ramps import ramp_up
 from mmncd.registry import MODELS
@@ -54,4 +54,4 @@ class Joint(Pairwise):
         log_p = logits - logits.masked_fill(~others, -torch.inf).logsumexp(-1, keepdim=True)
         same_image = (images[:, None] == images) & others
         same_class = (labels[:, None] == labels) & (labels != UNLABELLED) & others
-        return (mean_surprise(log_p, same_image) + mean_surprise(log_p, same_class)).mean()
+        return (positives_nll(log_p, same_image) + positives_nll(log_p, same_class)).mean()

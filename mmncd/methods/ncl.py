@@ -9,7 +9,7 @@ from torch import Tensor
 from mmncd.errors import UserError
 from mmncd.methods.pairwise import Pairwise
 from mmncd.models.queue import Queue, random_directions
-from mmncd.ops.entropy import mean_surprise
+from mmncd.ops.entropy import positives_nll
 from mmncd.ops.masks import masked_mean
 from mmncd.ops.pairs import cosines
 from mmncd.registry import MODELS
@@ -68,7 +68,7 @@ class NCL(Pairwise):
         """[batch]. The positives are the second view, whose cosine is `own`, and the entries of the same class."""
         logits = torch.cat([own, query @ self.labelled.read("keys").T], 1) / self.temperature
         positives = F.pad(labels[:, None] == self.labelled.read("labels"), (1, 0), value=True)
-        return mean_surprise(logits.log_softmax(-1), positives)
+        return positives_nll(logits.log_softmax(-1), positives)
 
     def neighbour_contrast(self, query: Tensor, own: Tensor) -> Tensor:
         """[batch]. The positives are the second view and the nearest entries."""

@@ -44,9 +44,14 @@ class NCDModel(BaseModel):
     # A static method has fixed shapes and never reads a tensor on the host, so its step can be one CUDA graph.
     static = True
     takes_plug_ins = True  # the terms under `losses` need a known and a novel head
+    assumes_disjoint = True  # that no unlabelled image is of a known class. Generalised data is then refused
+    refreshes_augmented = False  # whether `refresh` sees a training view, and not the plain one
+    concludes = False  # whether `conclude` must run before the model can predict
+    trains = True
     averaged_buffers: tuple[str, ...] = ()  # by name: those that processes average, as they do BatchNorm's statistics
     epoch: Tensor
     progress: Tensor
+    has_concluded: Tensor
 
     def __init__(
         self,
@@ -86,6 +91,7 @@ class NCDModel(BaseModel):
         self.follows_epochs = False
         self.register_buffer("epoch", torch.zeros(()), persistent=False)
         self.register_buffer("progress", torch.zeros(()), persistent=False)
+        self.register_buffer("has_concluded", torch.zeros((), dtype=torch.uint8), persistent=self.concludes)
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         """The terms of the objective, named `loss_*`. Entries without "loss" in their name are only logged."""
@@ -128,6 +134,7 @@ class NCDModel(BaseModel):
     def start_epoch(self, epoch: int, max_epochs: int) -> None:
         """Set `epoch` and `progress` (0 to 1) for ramps. They are tensors, so that a CUDA graph sees them change."""
         self.follows_epochs = True
+        self.has_concluded.zero_()
         self.epoch.fill_(epoch)
         self.progress.fill_(epoch / max_epochs)
         for term in self.losses.values():
@@ -141,6 +148,15 @@ class NCDModel(BaseModel):
 
     def refresh(self, features: Tensor, labels: Tensor) -> None:
         """Work on the features [image id, width] of all training images at once, without gradient."""
+        raise NotImplementedError
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether it can predict as it stands."""
+        return not self.concludes or bool(self.has_concluded)
+
+    def conclude(self, features: Tensor, labels: Tensor) -> None:
+        """Fit what `predict` needs, such as k-means centres, on the same. Training must not depend on it."""
         raise NotImplementedError
 
     def get_layer_depth(self, name: str) -> tuple[int, int]:

@@ -93,6 +93,25 @@ class DualHead(nn.Module):
         return Scores(known, self.novel(features)), over
 
 
+class DINOHead(nn.Module):
+    """DINO's projection head: three layers with GELU and then, if it has an `out` width, a layer of cosines."""
+
+    def __init__(self, width: int, hidden: int, bottleneck: int, out: int | None = None) -> None:
+        super().__init__()
+        layers = [nn.Linear(width, hidden), nn.Linear(hidden, hidden), nn.Linear(hidden, bottleneck)]
+        for layer in layers:
+            nn.init.trunc_normal_(layer.weight, std=0.02)
+            nn.init.zeros_(layer.bias)
+        self.mlp = nn.Sequential(layers[0], nn.GELU(), layers[1], nn.GELU(), layers[2])
+        self.last = nn.Linear(bottleneck, out, bias=False) if out else None
+
+    def forward(self, features: Tensor) -> Tensor:
+        """[row, width] -> [row, out or bottleneck]."""
+        with autocast(features):
+            projections = widen(self.mlp(features))
+        return F.normalize(projections) @ F.normalize(self.last.weight).T if self.last else projections
+
+
 class LinearHeads(nn.Module):
     """A linear known head and one linear novel head. They give logits."""
 

@@ -46,7 +46,7 @@ class PrototypeClassifier(NCDModel):
 
     def predict(self, features: Tensor) -> Prediction:
         logits = prototypes.cosines(features[0], dict(self.named_buffers(recurse=False))) / self.temperature
-        return Prediction(logits[:, : self.num_known], logits[None, :, self.num_known :], logits[None])
+        return Prediction.from_joint(logits, self.num_known)
 
     def novelty(self, logits: Tensor) -> Tensor:
         return prototypes.novelty(self.temperature * logits, self.usual_similarity)

@@ -10,6 +10,6 @@ def masked_cross_entropy(logits: Tensor, classes: Tensor, mask: Tensor) -> Tenso
     return masked_mean(-(logits.log_softmax(-1) * one_hot(classes, logits.shape[-1])).sum(-1), mask).mean()
 
 
-def mean_surprise(log_p: Tensor, positives: Tensor) -> Tensor:
+def positives_nll(log_p: Tensor, positives: Tensor) -> Tensor:
     """For each row of `log_p` [..., key], the mean of −log p over its `positives`, or zero if it has none."""
     return -(log_p * positives).sum(-1) / positives.sum(-1).clamp(min=1)

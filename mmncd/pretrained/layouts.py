@@ -57,6 +57,13 @@ class Pretrained:
     weights: Weights  # under that module's names
     size: int
 
+    def pooled_at_three_depths(self) -> "Pretrained":
+        """Within a `LayerPooling`, if it runs as MMPreTrain's ViT. Any other keeps its own embedding."""
+        if (vit := self.embedder["network"])["type"].removeprefix("mmpretrain.") != "VisionTransformer":
+            return self
+        embedder = self.embedder | dict(network=dict(type="LayerPooling", vit=vit), neck=None)
+        return Pretrained(embedder, _prefixed("network.vit.", under("network.", self.weights)), self.size)
+
 
 def from_timm(config: Mapping[str, Any], weights: Weights) -> Pretrained:
     inputs, architecture = config["pretrained_cfg"], config["architecture"]

@@ -23,7 +23,7 @@ class EpochHook(Hook):
             raise UserError("ClassBalancedDataset would let the hidden labels steer training. Unwrap the data set.")
         start_epoch(runner)
         model = bare_model(runner)
-        if model.stale and not hasattr(runner.train_dataloader.dataset, "columns"):
+        if (model.stale or model.concludes) and not hasattr(runner.train_dataloader.dataset, "columns"):
             raise UserError(f"{type(model).__name__} looks at all images between epochs. Train it with mmncd train.")
 
     def after_train_epoch(self, runner: Runner) -> None:

@@ -51,8 +51,8 @@ class ProgressHook(Hook):
 
     def after_val_epoch(self, runner: Runner, metrics: Any = None) -> None:
         runner.visualizer.add_scalars(metrics, step=runner.iter)
-        if "aware/unlabelled_train/acc" in metrics:
-            logger.info(f"epoch {runner.epoch}/{runner.max_epochs}  ACC {metrics['aware/unlabelled_train/acc']:.1f}")
+        if (accuracy := metrics.get("generalised/all/acc", metrics.get("aware/unlabelled_train/acc"))) is not None:
+            logger.info(f"epoch {runner.epoch}/{runner.max_epochs}  ACC {accuracy:.1f}")
 
     def after_test_epoch(self, runner: Runner, metrics: Any = None) -> None:
         runner.visualizer.add_scalars({f"test/{name}": value for name, value in metrics.items()})

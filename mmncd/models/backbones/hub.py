@@ -23,15 +23,21 @@ class HubBackbone(Embedder):
         tune_blocks: How many of the last blocks train, in every stage: a transformer's layers, or a convolutional
             network's stages. With 0 it is frozen, and with None all its weights train.
         init_cfg: MMEngine's `Pretrained`, to lay other weights over the named ones.
+        layer_pooling: Describe an image at three depths of a ViT, as `discover` does, and not by its class token.
 
     Example:
         >>> backbone = dict(_delete_=True, type="HubBackbone", name="facebook/dinov2-small", tune_blocks=1)
     """
 
     def __init__(
-        self, name: str | PathLike[str], tune_blocks: int | None = None, init_cfg: Mapping[str, Any] | None = None
+        self,
+        name: str | PathLike[str],
+        tune_blocks: int | None = None,
+        init_cfg: Mapping[str, Any] | None = None,
+        layer_pooling: bool = False,
     ) -> None:
         found = resolve(str(name))
+        found = found.pooled_at_three_depths() if layer_pooling else found
         arguments: dict[str, Any] = dict(found.embedder, tune_blocks=tune_blocks, name=str(name))
         super().__init__(**arguments)
         self.stored_cfg = {"type": "Embedder", **arguments}  # builds the same module with no file and no network

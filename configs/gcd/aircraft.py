@@ -1,0 +1,3 @@
+_base_ = ["../_base_/data/aircraft.py", "../_base_/data/generalised.py", "../_base_/methods/gcd.py"]
+
+data = _base_.generalised

@@ -1,0 +1,3 @@
+_base_ = ["../_base_/data/cub.py", "../_base_/data/generalised.py", "../_base_/methods/selex.py"]
+
+data = _base_.generalised

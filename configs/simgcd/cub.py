@@ -1,0 +1,4 @@
+_base_ = ["../_base_/data/cub.py", "../_base_/data/generalised.py", "../_base_/methods/simgcd.py"]
+
+data = _base_.generalised
+model = dict(entropy_weight=2)

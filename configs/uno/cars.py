@@ -1,0 +1,2 @@
+# No published recipe: this is folders_dinov2.py, on Cars in the disjoint setting.
+_base_ = ["../_base_/data/cars.py", "../_base_/methods/uno_dinov2.py"]
