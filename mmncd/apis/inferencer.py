@@ -24,6 +24,7 @@ UNKNOWN = "unknown"
 
 Images = Sequence[ImageLike | Item]
 Outputs = Iterator[tuple[int, np.ndarray | UnreadableImage]]  # of the network, each with its place among the images
+Answers = Iterator[tuple[int, dict[str, Any] | UnreadableImage]]
 
 
 class NCDInferencer:
@@ -82,7 +83,11 @@ class NCDInferencer:
                 answers[place] = answer
         return answers
 
-    def _answers(self, images: Images, outputs: Outputs) -> Iterator[tuple[int, dict[str, Any] | UnreadableImage]]:
+    def _through_the_cache(self, images: Images) -> Answers:
+        """For `predict`, which goes on past an unreadable image."""
+        return self._answers(images, self._cached(images))
+
+    def _answers(self, images: Images, outputs: Outputs) -> Answers:
         while batch := list(islice(outputs, 256)):
             yield from ((place, output) for place, output in batch if isinstance(output, UnreadableImage))
             if readable := {place: output for place, output in batch if isinstance(output, np.ndarray)}:

@@ -17,6 +17,7 @@ from mmncd.listings.columns import Choice
 from mmncd.listings.items import BOX_COLUMNS, Item, with_box_cells
 from mmncd.listings.reading import Source, list_images
 from mmncd.results import folder as result
+from mmncd.results.result import root_of_assignments
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +50,10 @@ def predict(
     out = as_path(out, "The output")
     if out.suffix.lower() != ".csv" or out.is_dir():
         raise UserError(f"The output {out} must be a file whose name ends in .csv.")
-    (listed, missing), skipped_file = list_images(images, Choice(path_column)), out.with_name(f"{out.stem}.skipped.csv")
+    (listed, missing), skipped_file = (
+        list_images(images, Choice(path_column), root_of_assignments),
+        out.with_name(f"{out.stem}.skipped.csv"),
+    )
     items = [item for item in listed if isinstance(item, Item)]
     if len(items) < len(listed):
         raise UserError("A table of predictions names files. Classify images in memory with mmncd.NCDInferencer.")
@@ -66,7 +70,7 @@ def predict(
 
         inferencer = NCDInferencer(model, device, names=names, reject=reject)
         rows, skipped = {}, dict(missing)
-        for place, answer in inferencer._answers(items, inferencer._cached(items)):
+        for place, answer in inferencer._through_the_cache(items):
             if isinstance(answer, UnreadableImage):
                 skipped[items[place].path] = answer.reason
             else:
@@ -101,9 +105,8 @@ def _check_replaceable(path: Path, columns: Sequence[str], overwrite: bool) -> N
     if not path.exists():
         return
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        ours = file.readline().strip().removesuffix(",".join(["", *BOX_COLUMNS])).removesuffix(",novelty") == ",".join(
-            columns
-        )
+        header = file.readline().strip().split(",")
+    ours = [name for name in header if name not in ("novelty", *BOX_COLUMNS)] == list(columns)
     if not ours or (path.name == result.ASSIGNMENTS and path.with_name(result.SUMMARY).exists()):
         raise UserError(f"{path} exists and was not written by `mmncd predict`. Move it, or choose another --out.")
     if not overwrite:

@@ -14,7 +14,7 @@ from mmncd.listings.columns import Choice
 from mmncd.listings.reading import Source, read_listing
 from mmncd.results.corrections import with_corrections, with_names
 from mmncd.results.folder import REPORT, SUMMARY, check_output, holding, read_summary
-from mmncd.results.result import Result
+from mmncd.results.result import Result, root_of_assignments
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ def refit(
     folder = as_path(result, "The result")
     corrections = None if corrections is None else as_path(corrections, "corrections")
     names = None if names is None else as_path(names, "names")
-    batch = None if add is None else read_listing(add, "add", Choice(path_column), labelled=False)
+    batch = None if add is None else read_listing(add, "add", Choice(path_column), False, root_of_assignments(add))
     if batch and batch.is_folder:
         check_output(folder, batch.root)
     with holding(folder):

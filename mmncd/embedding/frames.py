@@ -13,7 +13,7 @@ from PIL import Image
 
 from mmncd.embedding.keys import content_key
 from mmncd.embedding.network import Network
-from mmncd.files.images import Framing, ImageLike, UnreadableImage, blaming, read_content, read_image
+from mmncd.files.images import FileContent, Framing, ImageLike, UnreadableImage, blaming, read_content, read_image
 from mmncd.listings.items import Box, Item
 
 THUMBNAIL_SIDE = 320  # the offline report has nothing larger to show
@@ -122,7 +122,7 @@ def _read(frame: Frame, framing: Framing, for_cache: bool) -> Described:
     image = read_image(content, reading=framing.reading) if has_boxes else framing.read(content)
     with blaming(frame.source):
         squares, thumbnails = [], []
-        key = content_key(content if isinstance(content, tuple) else image) if for_cache else b""
+        key = content_key(content if isinstance(content, FileContent) else image) if for_cache else b""
         for box in frame.boxes:
             part = box.crop(image) if box else image
             squares.append(framing.square(part))

@@ -30,10 +30,11 @@ class Inputs:
 
     @classmethod
     def of(cls, known: Listing | None, pile: Listing) -> "Inputs":
+        unlabelled = list(dict.fromkeys(pile.items))
         if known is None:
-            return cls(None, False, {}, pile.root, pile.items, tuple(pile.skipped), not pile.is_folder)
+            return cls(None, False, {}, pile.root, unlabelled, tuple(pile.skipped), not pile.is_folder)
         skipped = (*((str(known.root.absolute() / path), reason) for path, reason in known.skipped), *pile.skipped)
-        return cls(known.root, not known.is_folder, _classes(known), pile.root, pile.items, skipped, not pile.is_folder)
+        return cls(known.root, not known.is_folder, _classes(known), pile.root, unlabelled, skipped, not pile.is_folder)
 
     def __post_init__(self) -> None:
         damage = f" ({': '.join(self.skipped[-1])})" if self.skipped else ""

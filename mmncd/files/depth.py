@@ -6,6 +6,7 @@ USUAL_WHITES = (1, 255, 1023, 4095, 16383, 65535)  # floats, and 8, 10, 12, 14 a
 STRAY_SHARE = 0.001  # of the values at either end, which have no say
 NARROW = (0.1, 0.25)  # a range is stretched fully below the first share of white, and not at all above the second
 SIGNED = (0, 0.1)  # the same, the other way round, for the share of the range that lies below zero
+FEW = 16  # values, which may all be stray
 SAMPLE = 1_000_000  # values
 
 
@@ -46,7 +47,9 @@ def _range_of(values: np.ndarray) -> tuple[float, float]:
     if sample.min() < 0 and sample.min() < sample.max():
         sample = sample[sample > sample.min()]
     between = sample[(sample > sample.min()) & (sample < sample.max())]
-    low, high = np.quantile(between if 2 * between.size > sample.size else sample, (STRAY_SHARE, 1 - STRAY_SHARE))
+    low, high = np.quantile(between if 10 * between.size > sample.size else sample, (STRAY_SHARE, 1 - STRAY_SHARE))
+    if low == high and between.size > FEW:  # a small object on an even background
+        high = max(high, np.quantile(between, 1 - STRAY_SHARE, method="lower"))
     return float(low), float(high)
 
 

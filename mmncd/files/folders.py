@@ -4,7 +4,8 @@ import errno
 import os
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import dropwhile
 from pathlib import Path
 
 from mmncd.errors import UserError
@@ -14,20 +15,20 @@ SUFFIXES = {
     *("jpg", "jpeg", "jpe", "jfif", "mpo", "png", "apng", "webp", "gif", "bmp", "tif", "tiff"),
     *("heic", "heif", "hif", "avif", "jp2", "j2k", "ppm", "pgm", "pbm", "pnm"),
 }
+ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst", ".7z", ".rar")
 # Files that hold pictures which the reader cannot get at. Unlike other files, they are not passed over in silence.
 UNSUPPORTED = {
     "be converted to JPEG or PNG": (
         *(".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".raf", ".rw2"),
         *(".jxl", ".psd", ".svg", ".dcm"),
     ),
-    "be unpacked": (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst", ".7z", ".rar"),
+    "be unpacked": ARCHIVES,
     "have their frames saved as images": (".mp4", ".mov", ".avi", ".mkv"),
 }
-SPLITS = {"train", "training", "val", "valid", "validation", "dev", "eval", "test", "testing"}
-LISTING_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".yaml", ".yml")
 # Left behind by archivers, file servers and operating systems.
 JUNK = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
 
+_SPLIT = r"(train|val|dev|eval|test)(?:ing|id|idation)?(?:[ _-]?(?:\d+|set|data|images|labels))?"
 _REPORTED = tuple(suffix for suffixes in UNSUPPORTED.values() for suffix in suffixes)
 
 
@@ -55,13 +56,20 @@ def scan_images(root: str | Path) -> list[str]:
 
 def scan_classes(root: str | Path) -> dict[str, list[str]]:
     """Map each folder of `root` that holds images, by sorted name, to their paths relative to `root`."""
-    return _by_folder(Path(root), scan_images(root), 0)
+    return _by_folder(Path(root), scan_images(root), lambda parts: 0)
 
 
 def scan_known(root: Path) -> dict[str, list[str]]:
     """As `scan_classes`, but the class folders may lie within splits such as train and test, which are joined."""
     paths = scan_images(root)
-    return _by_folder(root, paths, _depth_of_classes(root, paths))
+    depth, splits = _find_splits(root, paths)
+
+    def depth_of_class(parts: list[str]) -> int:
+        # An archive may repeat its split's name, as in seg_train/seg_train. Unlabelled ones may lie in val/images.
+        inner = dropwhile(lambda place: parts[place] in (parts[depth], "images"), range(depth, len(parts) - 1))
+        return next(inner, len(parts)) if splits else 0
+
+    return _by_folder(root, paths, depth_of_class)
 
 
 def walk(root: Path) -> list[str]:
@@ -75,7 +83,7 @@ def walk(root: Path) -> list[str]:
 
 
 def refuse_archive(path: Path) -> None:
-    if path.name.lower().endswith(UNSUPPORTED["be unpacked"]):
+    if path.name.lower().endswith(ARCHIVES):
         raise UserError(f"{path} is an archive, so unpack it and give the folder.")
 
 
@@ -84,45 +92,49 @@ def has_image_suffix(name: str) -> bool:
     return bool(dot) and suffix in SUFFIXES
 
 
-def _depth_of_classes(root: Path, paths: list[str]) -> int:
-    """How many folders lie between `root` and the classes: any that only wrap the rest, and then the splits."""
+def split_of(name: str) -> str | None:
+    """The kind of split, such as train or val, if such a word stands in `name`."""
+    match = re.search(rf"(?<![a-z]){_SPLIT}(?![a-z])", name.lower())
+    return match and match[1]
+
+
+def _find_splits(root: Path, paths: list[str]) -> tuple[int, set[str]]:
+    """The folders that are splits and not classes, and their depth below any folders that only wrap the rest."""
     folders = [folder.split("/") for folder in {path.rpartition("/")[0] for path in paths} if folder]
     for depth in range(max(map(len, folders), default=0)):
         names = {parts[depth] for parts in folders if len(parts) > depth}
-        splits = {name for name in names if _is_split(name)}
-        classes = {name: {parts[depth + 1] for parts in folders if parts[depth:-1][:1] == [name]} for name in splits}
-        if splits == names and any(classes.values()):
-            return depth + 1
-        if splits == names and len(names) > 1:
-            raise UserError(_no_classes(root))
-        if sum(map(bool, classes.values())) > 1:
-            raise UserError(
-                f"{root} holds both splits, such as {min(splits)}, and other folders, such as {min(names - splits)}. "
-                "Give one split, or move the other folders away."
-            )
+        nested = {parts[depth] for parts in folders if len(parts) > depth + 1}
+        splits = {name for name in names if split_of(name)}
+        # "steam train" is a class. With a prefix, it takes two kinds of split to be sure.
+        are_bare = all(re.fullmatch(_SPLIT, name.lower()) for name in names)
+        if len(set(map(split_of, splits))) > 1 or (are_bare and nested):
+            if others := nested - splits:
+                raise UserError(
+                    f"{root} holds both splits, such as {min(splits)}, and other folders, such as {min(others)}. "
+                    "Give one split, or move the other folders away."
+                )
+            return depth, splits if nested or splits == names else set()
         if len(names) > 1:
             break
-    return 0
+    return 0, set()
 
 
-def _is_split(name: str) -> bool:
-    """Also with a year or a prefix, as train2017 and seg_test have."""
-    return bool(re.fullmatch(rf"(\w+[ _-])?({'|'.join(SPLITS)})([ _-]?(\d*|set|data|images))", name.lower()))
-
-
-def _by_folder(root: Path, paths: list[str], depth: int) -> dict[str, list[str]]:
+def _by_folder(root: Path, paths: list[str], depth_of_class: Callable[[list[str]], int]) -> dict[str, list[str]]:
     classes: dict[str, list[str]] = {}
-    loose: list[str] = []
+    loose, parents = [], set()
     for path in paths:
-        parts = path.split("/", depth + 1)
-        (classes.setdefault(parts[depth], []) if len(parts) > depth + 1 else loose).append(path)
+        parts = path.split("/")
+        if (depth := depth_of_class(parts)) < len(parts) - 1:
+            classes.setdefault(parts[depth], []).append(path)
+            parents.add("/".join(parts[:depth]))
+        else:
+            loose.append(path)
     if not classes:
         raise UserError(_no_classes(root))
     if loose:
         _left_out(loose, "image(s)", root, "are in no class folder")
-    parents = {root.joinpath(*files[0].split("/")[:depth]) for files in classes.values()}
-    folders = {path.name for parent in parents for path in parent.iterdir() if path.is_dir() and not is_junk(path.name)}
-    if empty := sorted(folders - classes.keys()):
+    folders = {path.name for parent in parents for path in (root / parent).iterdir() if path.is_dir()}
+    if empty := sorted(name for name in folders - classes.keys() if not is_junk(name)):
         _left_out(empty, "folder(s)", root, "hold no image")
     return dict(sorted(classes.items()))
 

@@ -21,7 +21,11 @@ def decode_tiff(data: bytes) -> Image.Image:
     with _opened(io.BytesIO(data)) as tiff:
         series, page = tiff.series[0], tiff.series[0].keyframe
         channels = _channel_pages(series)
-        if _holds_values(page):
+        if _is_sliced_by_row(series):
+            with room_for(series.nbytes * 2):
+                image, left_out = _from_bands(series.asarray(maxworkers=1), page)
+            channels = range(series.shape[0])
+        elif _holds_values(page):
             # The samples, a copy of them in float32 unless they are bytes, and the image.
             per_sample = page.dtype.itemsize + (3 if page.dtype == np.uint8 else 6)
             with room_for(page.size * len(channels[:3]) * per_sample):
@@ -41,7 +45,9 @@ def decode_tiff(data: bytes) -> Image.Image:
 def tiff_layout(file: BinaryIO) -> tuple[int, int, int]:
     """The stored width and height, and the orientation."""
     with _opened(file) as tiff:
-        page = tiff.series[0].keyframe
+        series, page = tiff.series[0], tiff.series[0].keyframe
+        if _is_sliced_by_row(series):
+            return series.shape[1], series.shape[0], 1
         return page.imagewidth, page.imagelength, _orientation(page)
 
 
@@ -51,6 +57,11 @@ def _opened(file: BinaryIO) -> Any:
         raise ValueError("the file is cut short")
     require_within_limit(tiff.series[0].keyframe.imagewidth, tiff.series[0].keyframe.imagelength)
     return tiff
+
+
+def _is_sliced_by_row(series: Any) -> bool:
+    """tifffile saves an array [height, width, band] of five bands or more as one narrow page for each row."""
+    return series.axes == "QYX" and series.shape[2] <= 16 < min(series.shape[:2])
 
 
 def _holds_values(page: Any) -> bool:

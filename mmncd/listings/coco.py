@@ -9,34 +9,42 @@ from typing import Any
 
 from mmncd.files.images import read_layout
 from mmncd.files.safe import write_text
-from mmncd.listings.entries import Entry, Region, warn_of_empty_frames
+from mmncd.listings.entries import Entry, Region, in_shares_if_small, warn_of_empty_frames
 from mmncd.listings.items import Box, Item
 
 
 def coco_entries(content: Mapping[str, Any], source: Path) -> list[Entry]:
     """An annotation without a box labels its whole image, as in COCO Camera Traps."""
-    names = {category["id"]: str(category["name"]).strip() for category in content.get("categories") or ()}
-    images = {image["id"]: image for image in content["images"]}
+    names = {str(category["id"]): str(category["name"]).strip() for category in content.get("categories") or ()}
+    images = {str(image["id"]): image for image in content["images"]}
     if not (annotations := content.get("annotations")):
-        return [Entry(f"Image {number}", image["file_name"]) for number, image in images.items()]
-    entries, crowds = [], 0
-    for number, annotation in enumerate(annotations):
-        if annotation.get("iscrowd"):
-            crowds += 1
-            continue
-        image, region = images[annotation["image_id"]], None
-        if annotation.get("bbox"):
-            x, y, width, height = map(float, annotation["bbox"])
-            size = float(image.get("width") or 0), float(image.get("height") or 0)
-            region = Region(x, y, width, height, size if min(size) > 0 else None)
-        category = annotation.get("category_id")
-        label = "" if category is None else names.get(category, str(category))
-        entries.append(Entry(f"Annotation {annotation.get('id', number)}", image["file_name"], label, region))
+        return [Entry(f"Image {number}", str(image["file_name"])) for number, image in images.items()]
+    singles = [annotation for annotation in annotations if not int(annotation.get("iscrowd") or 0)]
+    regions = in_shares_if_small([_region(annotation, images[str(annotation["image_id"])]) for annotation in singles])
+    entries, crowds = [], len(annotations) - len(singles)
+    for number, (annotation, region) in enumerate(zip(singles, regions, strict=True)):
+        file, category = images[str(annotation["image_id"])]["file_name"], annotation.get("category_id")
+        label = "" if category is None else names.get(str(category), str(category))
+        entries.append(Entry(f"Annotation {annotation.get('id', number)}", str(file), label, region))
     if crowds:
         warnings.warn(f"Left out {crowds} box(es) of {source} that hold a crowd (iscrowd).", stacklevel=2)
-    annotated = {annotation["image_id"] for annotation in annotations}
+    annotated = {str(annotation["image_id"]) for annotation in annotations}
     warn_of_empty_frames(source, [image["file_name"] for number, image in images.items() if number not in annotated])
     return entries
+
+
+def _region(annotation: Mapping[str, Any], image: Mapping[str, Any]) -> Region | None:
+    size = float(image.get("width") or 0), float(image.get("height") or 0)
+    if box := annotation.get("bbox"):
+        x, y, width, height = map(float, box)
+    elif polygons := annotation.get("segmentation"):
+        if not isinstance(polygons, list):
+            raise ValueError("an annotation has a mask but no bbox")
+        xs, ys = ([float(value) for polygon in polygons for value in polygon[axis::2]] for axis in (0, 1))
+        x, y, width, height = min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
+    else:
+        return None
+    return Region(x, y, width, height, size if min(size) > 0 else None)
 
 
 def write_coco(path: Path, items: Sequence[Item], labels: Sequence[str], details: Sequence[dict[str, Any]]) -> None:

@@ -34,6 +34,13 @@ class Entry(NamedTuple):
     region: Region | None = None
 
 
+def in_shares_if_small(regions: list[Region | None]) -> list[Region | None]:
+    """Boxes of which none passes the first pixel are shares of their frames."""
+    if all(value <= 1.1 for region in regions if region for value in region[:4]):
+        return [region and region._replace(frame=SHARES) for region in regions]
+    return regions
+
+
 def to_listing(source: str, entries: Sequence[Entry], finder: Finder, labelled: bool) -> Listing:
     """A file that is not found is an error among `labelled` entries, and is skipped among others."""
     if labelled:
@@ -47,42 +54,65 @@ def to_listing(source: str, entries: Sequence[Entry], finder: Finder, labelled: 
             f"{missing[0].place} of {source} names {missing[0].cell!r}, which is not a file. Give paths in full, or "
             f"relative to {finder.folder.absolute()} or to the current folder."
         )
-    skipped = {entry.cell: "there is no such file" for entry in missing}
-    layouts = _layouts(root, {paths[entry.cell] for entry in entries if entry.region and entry.cell in paths})
-    labels: dict[Item, str] = {}
-    overhanging = []
-    for entry in entries:
-        if (path := paths.get(entry.cell)) is None:
-            continue
-        item = Item(path)
-        if entry.region:
-            if isinstance(layout := layouts[path], UnreadableImage):
-                skipped[path] = layout.reason
-                continue
-            if not all(map(isfinite, entry.region[:4])):
-                raise UserError(f"{entry.place} of {source} has a box that is not four numbers. Mend it.")
+    skipped = {entry.cell or f"({entry.place.lower()})": "there is no such file" for entry in missing}
+    found = [(entry, paths[entry.cell]) for entry in entries if entry.cell in paths]
+    items = _as_items(source, found, _layouts(root, {path for entry, path in found if entry.region}), skipped)
+    if not labelled:
+        return Listing(root, [item for _, item in items], skipped=list(skipped.items()))
+    labels = _one_label_each(source, items)
+    return Listing(root, list(labels), list(labels.values()), list(skipped.items()))
+
+
+def _as_items(
+    source: str, found: list[tuple[Entry, str]], layouts: dict[str, Layout | UnreadableImage], skipped: dict[str, str]
+) -> list[tuple[Entry, Item]]:
+    """What cannot be used goes into `skipped`."""
+    items, overhanging = [], []
+    for entry, path in found:
+        if entry.region is None:
+            items.append((entry, Item(path)))
+        elif isinstance(layout := layouts[path], UnreadableImage):
+            skipped[path] = layout.reason
+        elif not all(map(isfinite, entry.region[:4])):
+            raise UserError(f"{entry.place} of {source} has a box that is not four numbers. Mend it.")
+        elif _is_cut_already(entry.region, layout):
+            items.append((entry, Item(path)))
+        else:
             box, share_within = _placed(entry.region, layout)
-            if not share_within:
+            if share_within:
+                items.append((entry, Item(path, box)))
+                overhanging += [entry] if share_within < 0.5 else []
+            else:
                 skipped[f"{path} ({entry.place.lower()})"] = "its box is empty or lies outside the image"
-                continue
-            item = Item(path, box)
-            overhanging += [entry] if share_within < 0.5 else []
-        first = labels.setdefault(item, entry.label)
-        # Two annotations may coincide by chance. The same content in two classes is reported later.
-        if labelled and not item.box and same_name(first) != same_name(entry.label):
-            raise UserError(
-                f"{entry.place} of {source} labels {entry.cell!r} as {entry.label!r}, but it is {first!r} above. "
-                "Keep one of the two."
-            )
-        if labelled and same_name(first) != same_name(entry.label):
-            warnings.warn(f"{source} labels {item} as {first!r} and {entry.label!r}. The first is kept.", stacklevel=2)
     if overhanging:
         warnings.warn(
             f"{len(overhanging)} box(es) of {source} lie mostly outside their image ({overhanging[0].place.lower()}). "
             "Check that they are x, y, width and height, and that the images were not resized.",
             stacklevel=2,
         )
-    return Listing(root, list(labels), list(labels.values()) if labelled else (), list(skipped.items()))
+    return items
+
+
+def _is_cut_already(region: Region, layout: Layout) -> bool:
+    """A table of crops, such as export's manifest, may record where each was cut from."""
+    is_alike = abs(region.width - layout[0]) <= 2 and abs(region.height - layout[1]) <= 2
+    return is_alike and region.frame is None and max(region.x, region.y) >= 2
+
+
+def _one_label_each(source: str, items: list[tuple[Entry, Item]]) -> dict[Item, str]:
+    labels: dict[Item, str] = {}
+    for entry, item in items:
+        first = labels.setdefault(item, entry.label)
+        if first == entry.label or same_name(first) == same_name(entry.label):
+            continue
+        if not item.box:
+            raise UserError(
+                f"{entry.place} of {source} labels {entry.cell!r} as {entry.label!r}, but it is {first!r} above. "
+                "Keep one of the two."
+            )
+        # Large sets of annotations have such twins, and their users cannot mend them.
+        warnings.warn(f"{source} labels {item} as {first!r} and {entry.label!r}. The first is kept.", stacklevel=2)
+    return labels
 
 
 def warn_of_empty_frames(source: object, frames: Sequence[str]) -> None:

@@ -1,20 +1,23 @@
 """Finding the files that a table names, which it may do from another folder or machine, or by a bare id."""
 
+import logging
 import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from typing import TypeVar
 
 from mmncd.errors import UserError
-from mmncd.files.folders import has_image_suffix, walk
+from mmncd.files.folders import has_image_suffix, split_of, walk
 
 # A table in a folder of such a name describes the images beside that folder.
 BESIDE_THE_IMAGES = {"meta", "metadata", "annotations", "annotation", "anno", "labels", "lists", "splits", "csv"}
+
+logger = logging.getLogger(__name__)
 
 Value = TypeVar("Value")
 Route = tuple[str, str]  # what to take off the front of a cell, and what to put in its place
@@ -31,47 +34,37 @@ class Finder:
     def __init__(self, folder: Path, name: str = "", search: bool = True) -> None:
         self.folder, self.name, self.search = folder, name.lower(), search
         self.top = _above(folder) if folder.absolute().name.lower() in BESIDE_THE_IMAGES else folder
+        self.roots = [folder, _above(folder), Path(), _above(_above(folder))] if search else [folder]
 
-    def find(self, cells: Iterable[str]) -> tuple[Path, dict[str, str]]:
+    def find(self, cells: Iterable[str], quietly: bool = False) -> tuple[Path, dict[str, str]]:
         """A root, and the path from it for each cell that names a file."""
         cells = list(dict.fromkeys(filter(None, cells)))
-        root, paths = self.find_as_typed(cells)
+        root = max(self.roots, key=lambda root: sum(bool(_as_typed(str(root), cell)) for cell in spread(cells)))
+        paths = {cell: path for cell in cells if (path := _as_typed(str(root), cell))}
         # If most are where they should be, then the rest are missing, and a namesake elsewhere is another image.
         if 2 * len(paths) >= len(cells) or not self.search:
             return root, paths
         found = self._search([cell for cell in cells if cell not in paths])
+        if found and not quietly:
+            logger.info("Taking %s for %s, and so on.", self.top / found[first := next(iter(found))], first)
         if not found or root == self.top:
             return root, paths | found
         return self.top, {cell: os.path.abspath(root / path) for cell, path in paths.items()} | found  # noqa: PTH100
 
-    def find_as_typed(self, cells: Sequence[str]) -> tuple[Path, dict[str, str]]:
-        roots = [self.folder, _above(self.folder), Path(), _above(_above(self.folder))] if self.search else [Path()]
-        trial = spread(cells)
-        root = max(roots, key=lambda root: sum(_as_typed(str(root), cell) is not None for cell in trial))
-        return root, {cell: path for cell in cells if (path := _as_typed(str(root), cell))}
+    def is_file_as_typed(self, cell: str) -> bool:
+        return any(_as_typed(str(root), cell) for root in self.roots)
 
     def is_file(self, cell: str) -> bool:
-        return bool(cell) and bool(self.find_as_typed([cell])[1] or self._routes(cell))
+        return self.is_file_as_typed(cell) or bool(self._routes(cell))
 
     def _search(self, cells: Sequence[str]) -> dict[str, str]:
-        """The route that serves the most cells is tried first. Failing that, a cell must fit one image alone."""
-        votes = Counter(route for cell in spread(cells) for route in self._routes(cell))
-
-        def rank(route: Route) -> tuple[int, ...]:
-            words = set(re.findall(r"[a-z]+", route[1]))
-            hints = (self.name, "images train training")
-            return votes[route], -len(route[0]), *(len(words & set(re.findall(r"[a-z]+", hint))) for hint in hints)
-
-        usual = sorted(votes, key=rank, reverse=True)[:2]
-        is_clear = len(usual) == 1 or (len(usual) == 2 and rank(usual[0]) > rank(usual[1]))
-        found: dict[str, str] = {}
+        """The usual route is tried first. Failing that, a cell must fit one image alone."""
+        usual, found = self._usual_route(cells), dict[str, str]()
         for cell in cells:
-            paths, plain = [], _plain(cell)
-            if is_clear and plain.startswith(usual[0][0]):
-                paths = self._by_path.get(usual[0][1] + plain.removeprefix(usual[0][0]), [])
+            paths = self._along(usual, cell) if usual else []
             if not paths:
-                routes = [route for route in self._routes(cell) if not route[0] or route in usual[:1]]
-                paths = [path for cut, put in routes for path in self._by_path[put + plain.removeprefix(cut)]]
+                routes = [route for route in self._routes(cell) if not (route[0] and usual)]
+                paths = [path for route in routes for path in self._along(route, cell)]
             if len(paths) > 1:
                 raise UserError(
                     f"{cell!r} could be {self.top / paths[0]} or {self.top / paths[1]}. "
@@ -80,15 +73,38 @@ class Finder:
             found |= {cell: paths[0]} if paths else {}
         return found
 
+    def _usual_route(self, cells: Sequence[str]) -> Route | None:
+        """Each test in turn keeps the routes that it likes best. There is none if several pass all."""
+        votes = Counter(route for cell in spread(cells) for route in self._routes(cell))
+        sizes = Counter(path.rpartition("/")[0] + "/" for path in self._by_path if has_image_suffix(path))
+        split = "test" if "submission" in self.name else split_of(self.name)
+        tests: list[Callable[[Route], int]] = [
+            votes.__getitem__,
+            lambda route: -len(route[0]),
+            lambda route: bool(split) and split_of(route[1]) == split,
+            lambda route: sizes[route[1]] == len(cells),  # the table lists that whole folder
+            lambda route: route[1].endswith("images/"),
+            lambda route: not split and split_of(route[1]) == "train",
+        ]
+        routes = list(votes)
+        for test in tests:
+            best = max(map(test, routes), default=0)
+            routes = [route for route in routes if test(route) == best]
+        return routes[0] if len(routes) == 1 else None
+
+    def _along(self, route: Route, cell: str) -> list[str]:
+        plain = _plain(cell)
+        return self._by_path.get(route[1] + plain.removeprefix(route[0]), []) if plain.startswith(route[0]) else []
+
     def _routes(self, cell: str) -> list[Route]:
         """To each image whose path ends as the cell does. Only a path from another machine may lose its front."""
         plain, routes = _plain(cell), []
         parts, is_foreign = plain.split("/"), bool(re.match(r"/|\.\./|\w+:/", plain))
         for path in self._by_name.get(parts[-1], ()):
-            theirs = path.split("/")
-            shared = len(os.path.commonprefix([parts[::-1], theirs[::-1]]))  # noqa: RUF071
-            if shared == len(parts) or is_foreign:
-                tail = "/".join(parts[-shared:])
+            shared = len(os.path.commonprefix([parts[::-1], path.split("/")[::-1]]))  # noqa: RUF071
+            tail = "/".join(parts[-shared:])
+            # Cameras reuse their file names, so a bare name is not enough to lead into some other folder.
+            if shared == len(parts) or (is_foreign and (shared > 1 or path in (tail, f"images/{tail}"))):
                 routes.append((plain.removesuffix(tail), path.removesuffix(tail)))
         return routes
 

@@ -3,7 +3,7 @@
 import json
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,16 +12,19 @@ import numpy as np
 from PIL import Image
 
 from mmncd.errors import UserError
-from mmncd.files.folders import LISTING_SUFFIXES, has_image_suffix, refuse_archive, scan_images, scan_known
+from mmncd.files.folders import ARCHIVES, has_image_suffix, refuse_archive, scan_images, scan_known
 from mmncd.files.images import ImageLike, UnreadableImage
 from mmncd.listings.coco import coco_entries
-from mmncd.listings.columns import PATH_NAMES, Choice, entries_in
+from mmncd.listings.columns import Choice, entries_in
 from mmncd.listings.entries import Entry, to_listing
 from mmncd.listings.finding import Finder
+from mmncd.listings.in_memory import table_in_memory
+from mmncd.listings.in_text import table_in_text
 from mmncd.listings.items import Item, Listing, has_boxes
 from mmncd.listings.megadetector import megadetector_entries
-from mmncd.listings.table import table_in_file, table_in_memory
 from mmncd.listings.yolo import is_yolo_folder, yolo_entries
+
+HOLDS_IMAGES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".yaml", ".yml", *ARCHIVES)
 
 Source = str | os.PathLike[str] | Iterable[Any] | Mapping[Any, Any]
 
@@ -32,8 +35,7 @@ def read_listing(source: Source, name: str, choice: Choice, labelled: bool, root
     """Errors call a `source` in memory by `name`. A table's paths start from `root`, if that is given."""
     if not isinstance(source, str | os.PathLike):
         finder = Finder(Path(), search=False)
-        entries = entries_in(table_in_memory(source, name, PATH_NAMES), finder, choice, labelled)
-        return to_listing(name, entries, finder, labelled)
+        return to_listing(name, entries_in(table_in_memory(source, name), finder, choice, labelled), finder, labelled)
     path = Path(source)
     if path.is_file() or (path.is_dir() and is_yolo_folder(path)):
         entries, finder = _entries_in_file(path, choice, labelled, root)
@@ -49,13 +51,17 @@ def read_listing(source: Source, name: str, choice: Choice, labelled: bool, root
     return Listing(path, items, [label for label, files in classes.items() for _ in files], is_folder=True)
 
 
-def list_images(given: Any, choice: Choice | None = None) -> tuple[list[ImageLike | Item], list[tuple[str, str]]]:
+def list_images(
+    given: Any, choice: Choice | None = None, root_of: Callable[[Any], Path | None] = lambda table: None
+) -> tuple[list[ImageLike | Item], list[tuple[str, str]]]:
     """Each image or box, with files as `Item`s, and what was listed but is missing. A 4-D array is a batch."""
     is_table = hasattr(given, "columns") or isinstance(given, Mapping)
     is_single = isinstance(given, str) or not isinstance(given, Iterable) or getattr(given, "ndim", 4) not in (1, 4)
     sources = [given] if is_table or is_single else list(given)
     if not is_table and any(isinstance(source, Mapping) for source in sources):  # the rows of a table
         sources, is_table = [sources], True
+    # A shell's * gives a folder's tables and archives along with its images. They are then just files.
+    are_files = any(isinstance(source, str | os.PathLike) and has_image_suffix(str(source)) for source in sources)
     images: list[ImageLike | Item] = []
     skipped = []
     for source in sources:
@@ -63,12 +69,11 @@ def list_images(given: Any, choice: Choice | None = None) -> tuple[list[ImageLik
             images.append(source)
         elif not (is_table or isinstance(source, str | os.PathLike)):
             raise UserError(f"A {type(source).__name__} is not an image. Give paths, PIL images or numpy arrays.")
-        elif is_table or Path(source).is_dir() or os.fspath(source).lower().endswith(LISTING_SUFFIXES):
-            listing = read_listing(source, "the table of images", choice or Choice(), labelled=False)
+        elif is_table or Path(source).is_dir() or (not are_files and str(source).lower().endswith(HOLDS_IMAGES)):
+            listing = read_listing(source, "the table of images", choice or Choice(), False, root_of(source))
             images += [item.under(listing.root) for item in listing.items]
             skipped += [(Item(path).under(listing.root).path, reason) for path, reason in listing.skipped]
         else:
-            refuse_archive(Path(source))
             images.append(Item(os.fspath(source)))
     return images, skipped
 
@@ -76,8 +81,8 @@ def list_images(given: Any, choice: Choice | None = None) -> tuple[list[ImageLik
 def list_every_image(given: Any) -> list[ImageLike | Item]:
     """For callers whose answers must line up with what they gave, so that nothing may be left out."""
     images, skipped = list_images(given)
-    for path, reason in skipped:
-        raise UnreadableImage(path, reason)
+    if skipped:
+        raise UnreadableImage(*skipped[0])
     return images
 
 
@@ -89,22 +94,26 @@ def _entries_in_file(path: Path, choice: Choice, labelled: bool, root: Path | No
     if has_image_suffix(path.name):
         raise UserError(f"{path} is a file of one image. Give a folder of images, or a table of them.")
     finder = Finder(root or path.parent, path.stem)
-    if path.suffix.lower() == ".json":
+    if path.suffix.lower() in (".json", ".jsonl"):
         return _entries_in_json(path, finder, choice, labelled)
-    table = table_in_file(path, choice.usual_names(), finder.is_file)
-    return entries_in(table, finder, choice, labelled), finder
+    return entries_in(table_in_text(path, finder), finder, choice, labelled), finder
 
 
 def _entries_in_json(path: Path, finder: Finder, choice: Choice, labelled: bool) -> tuple[list[Entry], Finder]:
     try:
-        content = json.loads(path.read_bytes())
+        data = path.read_bytes()
+        content = (
+            [json.loads(line) for line in data.splitlines() if line.strip()]
+            if path.suffix == ".jsonl"
+            else json.loads(data)
+        )
     except ValueError as error:
         raise UserError(f"{path} is not valid JSON: {error}. Mend it, or export it again.") from error
-    images = content.get("images") if isinstance(content, dict) else content
-    if not (isinstance(images, list) and images and isinstance(images[0], dict)) or "image_id" in images[0]:
+    if isinstance(content, list):  # the rows of a table
+        return entries_in(table_in_memory(content, str(path)), finder, choice, labelled), finder
+    images = content.get("images") if isinstance(content, dict) else None
+    if not (isinstance(images, list) and images and isinstance(images[0], dict)):
         raise UserError(f"{path} lists no images. Give a COCO file with its images, or a MegaDetector result.")
-    if content is images:  # the rows of a table
-        return entries_in(table_in_memory(content, str(path), PATH_NAMES), finder, choice, labelled), finder
     kind, read = ("COCO", coco_entries) if "file_name" in images[0] else ("MegaDetector", megadetector_entries)
     try:
         entries = read(content, path)

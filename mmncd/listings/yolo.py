@@ -1,14 +1,15 @@
 """YOLO data sets: https://docs.ultralytics.com/datasets/detect/"""
 
 import os
+import warnings
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import yaml
 
 from mmncd.errors import UserError
-from mmncd.files.folders import scan_images
+from mmncd.files.folders import has_image_suffix, scan_images, split_of
 from mmncd.files.tables import read_lines
 from mmncd.listings.entries import SHARES, Entry, Region, warn_of_empty_frames
 
@@ -19,26 +20,29 @@ NAME_FILES = ("classes.txt", "obj.names", "classes.names", "labels/classes.txt")
 def is_yolo_folder(folder: Path) -> bool:
     """By where its label files lie: in labels/ beside images/, also within each split, or beside the images."""
     for labels in (folder / "labels", *folder.glob("*/labels")):
-        is_described = labels.parent == folder or _description_in(folder)
-        if is_described and labels.with_name("images").is_dir() and any(labels.rglob("*.txt")):
+        is_part = labels.parent == folder or split_of(labels.parent.name) or _description_in(folder)
+        if is_part and labels.with_name("images").is_dir() and any(labels.rglob("*.txt")):
             return True
-    texts = (text for pattern in ("*.txt", "obj_*_data/*.txt") for text in folder.glob(pattern))
-    return any((folder / name).is_file() for name in NAME_FILES) and any(
-        text.with_suffix(suffix).exists() for text in texts for suffix in (".jpg", ".JPG", ".jpeg", ".png", ".PNG")
-    )
+    if not any((folder / name).is_file() for name in NAME_FILES):
+        return False
+    files = [*folder.iterdir(), *folder.glob("obj_*_data/*")]
+    return any(has_image_suffix(file.name) and file.with_suffix(".txt").exists() for file in files)
 
 
 def yolo_entries(source: Path) -> tuple[Path, list[Entry]]:
     """The data set's folder, and its boxes. `source` is that folder, one split's folder or the YAML file."""
     if source.is_dir():
-        root, above = source, source.resolve().parent
-        description = _description_in(source) or _description_in(above) or {}
-        images = scan_images(source / "images" if (source / "images").is_dir() else source)
-        images = [f"images/{path}" for path in images] if (source / "images").is_dir() else images
+        root, description, own = source, _description_in(source) or {}, source.resolve()
+        if not description and (above := _description_in(own.parent)):
+            description = (
+                above if any(f"{own.name}/" in str(above.get(key)) for key in SPLIT_KEYS) or split_of(own.name) else {}
+            )
+        inner = "images/" if (source / "images").is_dir() else ""
+        images = [inner + path for path in scan_images(source / inner)]
     else:
         root, description = source.parent, _read_description(source)
         images = [Path(os.path.relpath(file, root)).as_posix() for file in _listed_images(source, description)]
-    names, entries, empty = _names(description, root), [], []
+    names, entries, empty, has_polygons = _names(description, root), [], [], False
     for image in dict.fromkeys(images):
         file = _label_file(root / image)
         lines = read_lines(file) if file.is_file() else []
@@ -53,6 +57,12 @@ def yolo_entries(source: Path) -> tuple[Path, list[Entry]]:
                     "Mend it, or give the folder of the images to have them sorted whole."
                 ) from None
             entries.append(Entry(f"Line {number} of {file.name}", image, names.get(category, category), region))
+            has_polygons |= len(line.split()) > 6
+    if has_polygons and not description:
+        message = (
+            f"The long lines of {source} are taken for polygons. If they are poses, give a data.yaml with kpt_shape."
+        )
+        warnings.warn(message, stacklevel=2)
     warn_of_empty_frames(source, empty)
     return root, entries
 
@@ -114,9 +124,9 @@ def _listed_images(file: Path, description: Mapping[str, Any]) -> Iterator[Path]
     start = str(description.get("path") or ".")
     for name in (name for split in splits for name in (split if isinstance(split, list) else [split])):
         if (place := _locate(file.parent, f"{start}/{name}") or _locate(file.parent, name)) is None:
-            if name == description.get("test"):  # Roboflow names this split even if it is empty
-                continue
-            raise UserError(f"{file} names {name}, which does not exist. Correct it, or give the data set's folder.")
+            if name != description.get("test"):  # Roboflow names this split even if it is empty
+                warnings.warn(f"Left out {name}, which {file} names: it does not exist.", stacklevel=2)
+            continue
         if place.is_dir():
             yield from (place / path for path in scan_images(place))
         else:
@@ -126,6 +136,7 @@ def _listed_images(file: Path, description: Mapping[str, Any]) -> Iterator[Path]
 
 def _locate(folder: Path, name: str) -> Path | None:
     """Paths in these files often start from another folder or machine, so the longest tail that exists is taken."""
-    parts = name.replace("\\", "/").split("/")
-    tails = ("/".join(parts[start:]) for start in range(len(parts)))
+    parts = PureWindowsPath(name).as_posix().split("/")
+    tails = ["/".join(parts[start:]) for start in range(len(parts))]
+    tails.sort(key=lambda tail: tail.startswith(".."))  # Roboflow's ../train means the train beside its file
     return next((folder / tail for tail in tails if (folder / tail).exists()), None)

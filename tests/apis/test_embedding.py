@@ -133,6 +133,21 @@ def test_lists_and_frames_give_the_result_of_the_folders():
     assert sum(mmncd.export("again", "sorted").values()) == 66
 
 
+def test_a_frame_gets_an_answer_for_every_row():
+    paths = ["pile/pink/0.png", "pile/pink/0.png", "pile/cyan/0.png"]
+    assert np.array_equal(mmncd.embed(pd.DataFrame(dict(path=paths)), "tiny"), mmncd.embed(paths, "tiny"))
+    with pytest.raises(mmncd.UserError, match="row 1"):
+        mmncd.embed(pd.DataFrame(dict(path=[paths[0], None])), "tiny")
+
+
+def test_predict_takes_a_results_own_table_and_passes_over_one_among_images():
+    discover()
+    mmncd.predict("out", "out/assignments.csv", "again.csv")
+    assert list(labels_in("again.csv").values()) == list(labels_in().values())
+    with pytest.warns(UserWarning, match="1 file"):
+        mmncd.predict("out", ["pile/pink/0.png", "tiny/config.json"], "globbed.csv")
+
+
 def test_features_that_stay_in_the_cache_give_the_same_result(monkeypatch):
     Path("fix.csv").write_text("path,label\npink/0.png,junk\ncyan/0.png,sea\n")
     for out in ("out", "again"):

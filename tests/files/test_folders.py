@@ -75,23 +75,34 @@ def test_what_is_left_out_is_mentioned(tmp_path, extra, message):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("splits", [("train", "valid", "test"), ("Training",), ("set/train2017", "set/seg_test")])
+@pytest.mark.parametrize(
+    "splits", [("train", "valid", "test"), ("Training",), ("set/train2017", "set/seg_test/seg_test")]
+)
 def test_known_classes_may_lie_within_splits(tmp_path, splits):
     classes = {name: sorted(f"{split}/{name}/a.jpg" for split in splits) for name in ("cat", "dog")}
     touch(tmp_path, *classes["cat"], *classes["dog"])
     assert scan_known(tmp_path) == classes
 
 
-def test_a_train_may_be_a_class(tmp_path):
-    touch(tmp_path, "train/steam/a.jpg", "bus/a.jpg", "contest/a.jpg")
-    assert list(scan_known(tmp_path)) == ["bus", "contest", "train"]
+@pytest.mark.parametrize(
+    "folders", [("bus", "contest", "train/steam"), ("freight train/2020", "steam train/2021"), ("a_test", "b_test")]
+)
+def test_a_train_or_a_test_may_be_a_class(tmp_path, folders):
+    touch(tmp_path, *(f"{folder}/a.jpg" for folder in folders))
+    assert list(scan_known(tmp_path)) == [folder.partition("/")[0] for folder in folders]
+
+
+def test_splits_without_classes_are_left_out(tmp_path):
+    touch(tmp_path, "train/cat/images/a.jpg", "train/dog/a.jpg", "test/b.jpg", "val/images/c.jpg", "pred/d.jpg")
+    with pytest.warns(UserWarning, match="Left out 3 image"):
+        assert list(scan_known(tmp_path)) == ["cat", "dog"]
 
 
 @pytest.mark.parametrize(
     ("paths", "message"),
     [
         (["train/a.jpg", "test/b.jpg", "train/_classes.csv"], "If .*_classes.csv labels them"),
-        (["train/cat/a.jpg", "test/cat/b.jpg", "extra/c.jpg"], "both splits"),
+        (["train/cat/a.jpg", "test/cat/b.jpg", "extra/cat/c.jpg"], "both splits"),
         (["photos.zip"], "photos.zip must be unpacked"),
     ],
 )

@@ -268,3 +268,23 @@ def test_only_a_heic_file_loads_its_decoder():
     script = "import sys; from mmncd.files.images import read_image\n"
     script += "for name in ('a.jpg', 'a.heic'): read_image(name); print('pillow_heif' in sys.modules)"
     assert run([sys.executable, "-c", script]).stdout.split() == ["False", "True"]
+
+
+def test_a_small_object_on_an_even_background_keeps_its_levels():
+    pixels = np.zeros((512, 512), np.uint16)
+    pixels[:10, :10] = np.linspace(500, 4000, 100).reshape(10, 10)
+    assert len(np.unique(read_image(pixels))) > 90
+
+
+@pytest.mark.parametrize(("fill", "kind"), [(0, np.uint16), (65535, np.uint16), (9.97e36, np.float32)])
+def test_a_fill_value_may_cover_most_of_a_frame(fill, kind):
+    thermal = (29_000 + GREY.astype(float) * 2).astype(kind)
+    filled = np.concatenate([thermal, np.full_like(thermal, fill), np.full_like(thermal, fill)])
+    assert distance(np.asarray(read_image(filled))[: len(GREY)], GREY) < 4
+
+
+def test_an_array_of_many_bands_that_was_saved_as_pages():
+    bands = np.random.default_rng(0).integers(0, 256, (40, 30, 5), np.uint8)
+    tifffile.imwrite("a.tif", bands)
+    with pytest.warns(UserWarning, match="first three bands"):
+        assert np.array_equal(read_image("a.tif"), bands[..., :3])

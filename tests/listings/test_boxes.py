@@ -56,7 +56,11 @@ FORMATS = {
     "roboflow's yaml": (
         "s/data.yaml",
         "s/train/images/a.jpg",
-        {"s/data.yaml": f"train: ../train/images\ntest: ../test/images\n{NAMES}", "s/train/labels/a.txt": YOLO},
+        {
+            "s/data.yaml": f"train: ../train/images\ntest: ../test/images\n{NAMES}",
+            "s/train/labels/a.txt": YOLO,
+            "train/images/b.jpg": "",
+        },
     ),
     "ultralytics' yaml": (
         "s/set.yaml",
@@ -101,6 +105,19 @@ FORMATS = {
             "t.csv": "filename,width,height,class,xmin,ymin,xmax,ymax\na.jpg,200,100,cat,20,10,60,40\n"
             "a.jpg,200,100,no,100,50,200,100"
         },
+    ),
+    "a table of centres": (
+        "t.csv",
+        "a.jpg",
+        {
+            "t.csv": "file,tag,width,center_x,center_y,bbox_w,bbox_h\na.jpg,cat,200,40,25,40,30\na.jpg,no,200,150,75,100,50"
+        },
+    ),
+    "splits without a yaml": ("s", "s/val/images/a.bmp", {"s/classes.txt": "cat\nno", "s/val/labels/a.txt": YOLO}),
+    "beside another set": (
+        "s",
+        "s/a.tif",
+        {"s/classes.txt": "cat\nno", "s/a.txt": YOLO, "other.yaml": "train: t/images\nnames: [car, bus]"},
     ),
     "a column of boxes": ("t.csv", "a.jpg", {"t.csv": 'id,bbox,kind\na,"[20, 10, 40, 30]",cat\na,100 50 100 50,no'}),
 }
@@ -159,11 +176,11 @@ def test_what_is_no_usable_box_is_mentioned():
     ("source", "files", "message"),
     [
         ("c.json", {"c.json": coco()[:50]}, "not valid JSON"),
-        ("c.json", {"c.json": '[{"image_id": 1, "bbox": []}]'}, "lists no images"),
+        ("c.json", {"c.json": '[{"image_id": 1, "bbox": []}]'}, "four numbers|not a file"),
+        ("c.json", {"c.json": '{"annotations": []}'}, "lists no images"),
         ("c.json", {"c.json": coco(annotations=[{}])}, "COCO's format: it lacks 'image_id'"),
         ("c.json", {"c.json": coco("b.jpg")}, "Annotation 0 .* 'b.jpg', which is not a file"),
         ("s", {"s/labels/a.txt": "0 20 10 40 30"}, "Line 1 of .*a.txt .* from 0 to 1"),
-        ("s/data.yaml", {"s/data.yaml": f"train: gone\n{NAMES}"}, "gone, which does not exist"),
         ("s.zip", {"s.zip": "PK"}, "unpack it"),
     ],
 )
@@ -214,7 +231,7 @@ def test_boxes_from_discover_to_export_and_back(monkeypatch):
         crop = np.asarray(Image.open(f"crops/{row['path']}"))
         assert crop.shape[:2] == (original[4], original[3])
         assert np.abs(crop.mean((0, 1)) - COLOURS[truth[original]]).max() < 10
-    assert all(box is None for _, box in boxes_in("crops/manifest.csv"))
+    assert all(box is None for _, box in boxes_in("crops/manifest.csv"))  # they are cut already
     with pytest.raises(UserError, match="Leave out --link"):
         mmncd.export("out", "links", link=True)
 

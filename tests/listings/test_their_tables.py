@@ -65,6 +65,7 @@ def test_labels_as_spreadsheets_save_them(table, form):
         ("path,label,Label\nx/a.jpg,cat,dog\n", "twice"),
         ("file,class,species\nx/a.jpg,1,1\nx/b.jpg,1,2\n", r"file \(x/a.jpg\), class \(1\), species.*--label-column"),
         ("file,colour,kind\nx/a.jpg,red,cat\n", "colour.*kind.*--label-column"),
+        ("x/a.jpg 1,2,30,40,0 40,2,70,40,1\n", "look like boxes"),
         ("file,split\nx/a.jpg,train\n", "no column of labels"),
         ("left,right,label\nx/a.jpg,x/b.jpg,cat\n", "several columns of images.*left.*right.*--path-column"),
         ("path,label,x,y,width,height\nx/a.jpg,cat,1,2,,4\n", "Line 2 .* four numbers"),
@@ -137,6 +138,32 @@ THEIRS = {
     "one-hot floats": ("t.csv", "image,dog,cat\na,0.0,1.0\nb,1.0,0.0\n", "in/a.jpg", "in/b.jpg"),
     "another machine": ("t.csv", "path,label\n/home/b/c/1.jpg,cat\n/home/b/d/1.jpg,dog\n", "c/1.jpg", "d/1.jpg"),
     "from the folder above": ("data/t.csv", "path,label\ndata/a.jpg,cat\ndata/b.jpg,dog\n", "data/a.jpg", "data/b.jpg"),
+    "a test table": (
+        "Testing_set.csv",
+        "file,class\n1.jpg,cat\n2.jpg,dog",
+        "test/1.jpg",
+        "test/2.jpg",
+        "train/1.jpg",
+        "train/2.jpg",
+    ),
+    "a whole folder": (
+        "t.csv",
+        "id,kind\n1,cat\n2,dog",
+        "b/1.jpg",
+        "b/2.jpg",
+        "train/1.jpg",
+        "train/2.jpg",
+        "train/3.jpg",
+    ),
+    "numbers beside names": ("t.csv", "id,filename,label\n2,1.jpg,cat\n1,2.jpg,dog", "train/1.jpg", "train/2.jpg"),
+    "excel's sep": ("t.csv", "sep=;\nArt;Bild\ncat;a.jpg\ndog;b.jpg\n", "a.jpg", "b.jpg"),
+    "a word first": ("t.txt", "cat a 1.jpg\ndog b 1.jpg\n", "a 1.jpg", "b 1.jpg"),
+    "json lines": (
+        "t.jsonl",
+        '{"image_id": "a", "label": "cat"}\n{"image_id": "b", "label": "dog"}\n',
+        "a.jpg",
+        "b.jpg",
+    ),
     "json records": (
         "t.json",
         '[{"image": "a.jpg", "label": "cat"}, {"image": "b.jpg", "label": "dog"}]',
@@ -162,6 +189,7 @@ def test_other_tools_tables(kind):
     [
         ("id,label\n1,cat\n", "could be a/1.jpg or b/1.jpg"),
         ("path,label\n/old/a/1.jpg,cat\n/old/a/2.jpg,cat\n/old/c/2.jpg,dog\n", "Line 4 .* not a file"),
+        ("path,label\n/old/camera/2.jpg,cat\n", "Line 2 .* not a file"),
         ("path,label\na/1.jpg,cat\n2.jpg,dog\n", "Line 3 .* not a file"),
     ],
 )
@@ -182,6 +210,27 @@ def test_the_flags_settle_an_ambiguous_table():
     assert read_labels("t.csv", label="3") == {"a.jpg": "cat"}
 
 
+def test_names_of_columns_may_be_names_of_classes():
+    touch("a.jpg", "b.jpg")
+    assert read_labels({"photo": ["a.jpg"], "drawing": ["b.jpg"]}) == {"a.jpg": "photo", "b.jpg": "drawing"}
+    Path("_classes.csv").write_text("filename,label,set\na.jpg,1,0\nb.jpg,0,1\n")
+    assert read_labels("_classes.csv") == {"a.jpg": "label", "b.jpg": "set"}
+    Path("t.csv").write_text("image,target,is_blurry\na.jpg,1,0\nb.jpg,0,1\n")
+    assert read_labels("t.csv") == {"a.jpg": "1", "b.jpg": "0"}
+
+
+def test_a_number_after_a_numbered_file_is_its_label():
+    touch("train/1.jpg", "train/2.jpg")
+    Path("ann.txt").write_text("1.jpg 2\n2.jpg 1\n")
+    assert read_labels("ann.txt") == {"train/1.jpg": "2", "train/2.jpg": "1"}
+
+
+def test_boxes_in_unknown_columns_are_mentioned():
+    touch("a.jpg")
+    with pytest.warns(UserWarning, match="seems to hold boxes"):
+        read_listing([("a.jpg", 1, 2, 30, 40), ("a.jpg", 5, 6, 30, 40)], "PILE", Choice(), labelled=False)
+
+
 def test_a_row_with_several_marks_is_left_out_with_a_warning():
     touch("a.jpg", "b.jpg", "c.jpg")
     Path("t.csv").write_text("filename,cat,dog\na.jpg,1,0\nb.jpg,0,1\nc.jpg,1,1\n")
@@ -194,7 +243,7 @@ def test_a_pile_may_be_a_bare_list_and_its_missing_files_are_skipped(header):
     touch("b 1.jpg", "a, b.jpg")
     Path("pile.txt").write_text(f"{header}b 1.jpg\ngone.jpg\n\na, b.jpg\nb 1.jpg\n")
     pile = read_listing("pile.txt", "PILE", Choice(), labelled=False)
-    assert [item.path for item in pile.items] == ["b 1.jpg", "a, b.jpg"]
+    assert [item.path for item in pile.items] == ["b 1.jpg", "a, b.jpg", "b 1.jpg"]
     assert pile.skipped == [("gone.jpg", "there is no such file")]
 
 
@@ -210,6 +259,10 @@ IN_PYTHON = {
     "a frame": lambda: pd.DataFrame(dict(image=[Path(A), Path(B)], target=[1, 2]), index=[7, 3]),
     "a frame with gaps": lambda: pd.DataFrame(dict(path=[A, B, A], label=[1, 2, None])),
     "a frame by path": lambda: pd.DataFrame(dict(path=[A, B], label=[1, 2])).set_index("path"),
+    "an index that is a column too": lambda: pd.DataFrame(dict(path=[A, B], label=[1, 2])).set_index(
+        "path", drop=False
+    ),
+    "groups": lambda: pd.DataFrame(dict(path=[A, B], label=[1, 2])).groupby("label").path.apply(list),
     "a series": lambda: pd.Series({A: 1, B: 2}),
 }
 
