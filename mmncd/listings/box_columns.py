@@ -25,7 +25,7 @@ MIDDLE = ("middle x", "middle y", "width", "height")
 
 def box_columns(table: Table) -> tuple[Sequence[int], Sequence[Region | None]]:
     """The places of the box's columns, and each row's box. A row whose box is blank stands for the whole image."""
-    found = {}
+    found: dict[str, int] = {}
     for role, names in NAMES.items():
         keys = [prefix + name for prefix in ("bbox", "box", "") for name in names if prefix + name in table.keys]
         found |= {role: table.keys.index(keys[0])} if keys else {}

@@ -280,7 +280,7 @@ def test_a_small_object_on_an_even_background_keeps_its_levels():
 def test_a_fill_value_may_cover_most_of_a_frame(fill, kind):
     thermal = (29_000 + GREY.astype(float) * 2).astype(kind)
     filled = np.concatenate([thermal, np.full_like(thermal, fill), np.full_like(thermal, fill)])
-    assert distance(np.asarray(read_image(filled))[: len(GREY)], GREY) < 4
+    assert distance(read_image(filled).crop((0, 0, *GREY.shape[::-1])), GREY) < 4
 
 
 def test_an_array_of_many_bands_that_was_saved_as_pages():

@@ -110,7 +110,8 @@ FORMATS = {
         "t.csv",
         "a.jpg",
         {
-            "t.csv": "file,tag,width,center_x,center_y,bbox_w,bbox_h\na.jpg,cat,200,40,25,40,30\na.jpg,no,200,150,75,100,50"
+            "t.csv": "file,tag,width,center_x,center_y,bbox_w,bbox_h\na.jpg,cat,200,40,25,40,30\n"
+            "a.jpg,no,200,150,75,100,50"
         },
     ),
     "splits without a yaml": ("s", "s/val/images/a.bmp", {"s/classes.txt": "cat\nno", "s/val/labels/a.txt": YOLO}),
@@ -176,7 +177,7 @@ def test_what_is_no_usable_box_is_mentioned():
     ("source", "files", "message"),
     [
         ("c.json", {"c.json": coco()[:50]}, "not valid JSON"),
-        ("c.json", {"c.json": '[{"image_id": 1, "bbox": []}]'}, "four numbers|not a file"),
+        ("c.json", {"c.json": '[{"image_id": 1, "bbox": []}]'}, "no column of labels"),
         ("c.json", {"c.json": '{"annotations": []}'}, "lists no images"),
         ("c.json", {"c.json": coco(annotations=[{}])}, "COCO's format: it lacks 'image_id'"),
         ("c.json", {"c.json": coco("b.jpg")}, "Annotation 0 .* 'b.jpg', which is not a file"),

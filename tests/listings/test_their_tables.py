@@ -194,7 +194,7 @@ def test_other_tools_tables(kind):
     ],
 )
 def test_a_namesake_never_stands_in_for_a_file(text, message):
-    touch("a/1.jpg", "b/1.jpg", "a/2.jpg")
+    touch("a/1.jpg", "b/1.jpg", "a/2.jpg", "b/3.jpg")
     Path("t.csv").write_text(text)
     with pytest.raises(UserError, match=message):
         read_labels("t.csv")
