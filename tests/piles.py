@@ -2,6 +2,7 @@
 
 import csv
 import json
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -41,8 +42,8 @@ def write_inputs(root, count=8):
     write_images(Path(root, "pile/deep/er/001"), KNOWN["001"], count // 2, seed=1)
 
 
-def write_dinov2(folder, seed=0, kind="dinov2"):
-    """A DINOv2 of one layer and 8 channels with random weights, in the files and names of the Hugging Face hub.
+def write_dinov2(folder, seed=0, kind="dinov2", depth=1):
+    """A DINOv2 of `depth` equal layers and 8 channels with random weights, in the files and names of the Hugging Face hub.
 
     Its `kind` may also be "dinov2_with_registers", or "vit" as the first DINO is.
     """
@@ -64,7 +65,9 @@ def write_dinov2(folder, seed=0, kind="dinov2"):
     weights = {name: 0.3 * torch.randn(shape, generator=generator) for name, shape in shapes.items()}
     for norm in (f"{layer}norm1", f"{layer}norm2", "layernorm"):
         weights |= {f"{norm}.weight": torch.ones(8), f"{norm}.bias": torch.zeros(8)}
-    config = dict(model_type=kind, hidden_size=8, num_hidden_layers=1, num_attention_heads=2, mlp_ratio=1)
+    for number, name in product(range(1, depth), [name for name in weights if name.startswith(layer)]):
+        weights[name.replace("layer.0", f"layer.{number}")] = weights[name].clone()
+    config = dict(model_type=kind, hidden_size=8, num_hidden_layers=depth, num_attention_heads=2, mlp_ratio=1)
     config |= dict(num_register_tokens=2) if kind == "dinov2_with_registers" else {}
     if kind == "vit":
         config |= dict(intermediate_size=8, layer_norm_eps=1e-12)

@@ -31,6 +31,10 @@ class Run(NamedTuple):
     folder: Path
     metrics: dict
 
+    @property
+    def is_generalised(self):
+        return "labelled_share" in load_config(self.name).data
+
 
 @pytest.fixture(scope="module", params=METHODS)
 def run(request, tmp_path_factory):
@@ -64,8 +68,16 @@ def test_iic_learns_the_digits():
     assert metrics["agnostic/known_test/acc"] > 90
 
 
+@pytest.mark.parametrize("method", ["gcd", "simgcd", "selex"])
+def test_a_generalised_method_learns_the_digits(method):
+    """k-means on the untrained network's features gives about 50."""
+    metrics = mmncd.train(f"{method}/digits", options={"train_cfg.max_epochs": 12})
+    assert metrics["generalised/all/acc"] > 70
+
+
 def test_a_resumed_run_equals_an_unbroken_one(run):
-    shutil.copytree(run.folder.parent / "stages", "work_dirs/stages")
+    if (stages := run.folder.parent / "stages").exists():
+        shutil.copytree(stages, "work_dirs/stages")
     Path("mishap").write_text("interrupt 4")
     with pytest.raises(plugins.Interrupted):
         mmncd.train(run.name, "run", options=tiny(run.name, "Mishap"))
@@ -75,15 +87,17 @@ def test_a_resumed_run_equals_an_unbroken_one(run):
 
 
 def test_shuffled_hidden_labels_change_nothing(run):
-    mmncd.train(run.name, "run", options=tiny(run.name) | {"data.type": "ScrambledDigits"})
+    scrambled = "ScrambledPile" if run.is_generalised else "ScrambledDigits"
+    mmncd.train(run.name, "run", options=tiny(run.name) | {"data.type": scrambled})
     assert same_weights(weights("run"), weights(run.folder))
 
 
 def test_the_saved_model_predicts_as_it_was_scored(run):
     images, truth = task_of(load_config(run.name, tiny(run.name))).splits["unlabelled_train"]
     prediction = load_model(run.folder / "final.pth")[0].test_step({"images": torch.from_numpy(images)})[0]
-    hits = matched_hits(prediction.novel[prediction.head].argmax(-1).numpy(), truth)
-    assert 100 * hits.mean() == pytest.approx(run.metrics["aware/unlabelled_train/acc"])
+    logits, key = (prediction.joint, "generalised/all") if run.is_generalised else (prediction.novel, "aware/unlabelled_train")
+    hits = matched_hits(logits[prediction.head].argmax(-1).numpy(), truth)
+    assert 100 * hits.mean() == pytest.approx(run.metrics[f"{key}/acc"])
     assert (prediction.joint is not None) == ("agnostic/all_test/acc" in run.metrics)
 
     Image.fromarray(np.moveaxis(images[0], 0, -1)).save("digit.png")

@@ -9,6 +9,7 @@ from methods.walking import SHIPPED
 from mmengine.optim import build_optim_wrapper
 from mmengine.registry import DefaultScope
 from PIL import Image
+from piles import write_dinov2
 
 from mmncd.data.datasets import BatchedImages
 from mmncd.data.pipelines import Pipeline
@@ -20,7 +21,7 @@ from mmncd.engine.stages import expand
 from mmncd.evaluation.published import parent_name, published
 from mmncd.registry import DATA_SAMPLERS, HOOKS, MODELS, PARAM_SCHEDULERS
 
-CLASSES = {"CIFAR100-20": (80, 20), "CIFAR100-50": (50, 50), "ImageNet": (882, 30)}
+CLASSES = {"CIFAR100-20": (80, 20), "CIFAR100-50": (50, 50), "ImageNet": (882, 30), "CUB": (100, 100)}
 built = set()  # many configs share a stage
 
 
@@ -38,7 +39,7 @@ def build_stage(cfg, task):
     batch = dict(images=images, labels=torch.zeros(2), ids=torch.arange(2))
     for name, view in cfg["train_dataloader"]["dataset"].get("pipelines", {}).items():
         batch[f"view/{name}"] = torch.from_numpy(Pipeline(**view)(Image.new("RGB", (40, 30)))).expand(2, -1, -1, -1, -1)
-    assert model.data_preprocessor(batch, training=True)["inputs"].views[0].isfinite().all()
+    assert model.data_preprocessor(batch, training=model.trains)["inputs"].views[0].isfinite().all()
     cfg["optim_wrapper"]["optimizer"].pop("fused", None)
     optimizer = build_optim_wrapper(model, cfg["optim_wrapper"])
     if "param_scheduler" in cfg:
@@ -51,12 +52,21 @@ def build_stage(cfg, task):
     assert len(list(sampler)) >= loader["batch_size"]
 
 
+@pytest.fixture(scope="module")
+def small_vit(tmp_path_factory):
+    """It stands in for the hub's, which would be downloaded."""
+    return str(write_dinov2(tmp_path_factory.mktemp("vit") / "weights", depth=3))
+
+
 @pytest.mark.parametrize("name", SHIPPED)
-def test_a_shipped_config_builds(name, caplog):
+def test_a_shipped_config_builds(name, small_vit, caplog):
     cfg = load_config(name)
     warn_of_ignored(cfg, ())
     assert not caplog.text
-    assert published(cfg.method, "CIFAR100-20", ablation=True) or cfg.method in ("OpenMix", "rKD + IIC")
+    unpublished = ("OpenMix", "rKD + IIC", "ClassDiscoverer")
+    assert published(cfg.method, "CIFAR100-20", ablation=True) or parent_name(cfg.method) in unpublished
+    if cfg.model.backbone.type == "HubBackbone":
+        cfg.model.backbone.name = small_vit
     task = stand_in_task(cfg)
     stage = expand(cfg, task)
     while stage and (key := json.dumps(stage.settings, sort_keys=True)) not in built:

@@ -10,6 +10,7 @@ from mmengine.hooks import Hook
 from mmengine.registry import DefaultScope
 
 import mmncd
+from mmncd.data.protocols import training_rows
 from mmncd.data.sources import read_digits
 from mmncd.engine import SinkhornHook
 from mmncd.engine.processes import bare_model
@@ -36,6 +37,8 @@ def tiny(name, *hooks):
     }
     if cfg.model.type == "ComEx":
         options["model.queue_size"] = 20  # so that it fills
+    if cfg.model.type == "SelEx":
+        options["model.level_epochs"] = 2  # so that every level takes part
     for stage in cfg.stages:
         options |= {f"{stage}.train_cfg.max_epochs": 1, f"{stage}.train_dataloader.batch_size": 6}
     return options
@@ -65,6 +68,17 @@ def read_scrambled_digits(root=None):
     source = read_digits()
     for truth in (source.train.truth, source.test.truth):
         truth[truth >= 5] = np.random.default_rng(0).permutation(truth[truth >= 5])
+    return source
+
+
+@DATASETS.register_module("ScrambledPile")
+def read_scrambled_pile(root=None):
+    """The unlabelled images of the generalised setting trade places, so each gets another class and position."""
+    source = read_digits()
+    images, truth = source.train
+    hidden = training_rows(source, truth, 5, 0.5, None)[1]
+    images[hidden] = np.random.default_rng(0).permutation(images[hidden])
+    np.random.default_rng(0).shuffle(source.test.truth)
     return source
 
 
