@@ -43,7 +43,7 @@ def write_inputs(root, count=8):
 
 
 def write_dinov2(folder, seed=0, kind="dinov2", depth=1):
-    """A DINOv2 of `depth` equal layers and 8 channels with random weights, in the files and names of the Hugging Face hub.
+    """A DINOv2 of `depth` equal layers of 8 channels with random weights, in the Hugging Face hub's files and names.
 
     Its `kind` may also be "dinov2_with_registers", or "vit" as the first DINO is.
     """

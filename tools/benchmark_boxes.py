@@ -15,6 +15,7 @@ from benchmark_discover import Split
 import mmncd
 from mmncd.discovery.arrays import UNLABELLED
 from mmncd.listings.columns import Choice
+from mmncd.listings.items import BOX_COLUMNS
 from mmncd.listings.reading import read_listing
 
 
@@ -32,12 +33,14 @@ def main() -> None:
     parser.add_argument("--seeds", nargs="+", type=int, default=range(10), help="default: 0 to 9")
     args = parser.parse_args()
     listing = read_listing(args.source, "The source", Choice(), labelled=True)
-    paths, frame_of = np.unique([item.under(listing.root).path for item in listing.items], return_inverse=True)
+    items = [item.under(listing.root) for item in listing.items]
+    boxes = [dict(zip(("path", *BOX_COLUMNS), (path, *(box or ())), strict=False)) for path, box in items]
+    paths, frame_of = np.unique([item.path for item in items], return_inverse=True)
     truth = np.unique(listing.labels, return_inverse=True)[1]
     of_frames = np.array([np.bincount(truth[frame_of == frame]).argmax() for frame in range(len(paths))])
     sets = {
         "Frames": (mmncd.embed(paths), of_frames, np.arange(len(paths))),
-        "Boxes": (mmncd.embed(args.source), truth, frame_of),
+        "Boxes": (mmncd.embed(boxes), truth, frame_of),
     }
     print("| Items | Number | ACC | ACC, told the count | New classes found | True count |\n|---|---|---|---|---|---|")
     for title, (features, classes, frames) in sets.items():

@@ -14,6 +14,7 @@ from mmncd.listings.finding import Finder
 from mmncd.listings.items import Box, Item, Listing
 
 SHARES = (1, 1)
+EMPTY_BOX = "its box is empty or lies outside the image"
 Layout = tuple[int, int, int]  # the width and the height as stored, and EXIF's orientation
 
 
@@ -83,7 +84,7 @@ def _as_items(
                 items.append((entry, Item(path, box)))
                 overhanging += [entry] if share_within < 0.5 else []
             else:
-                skipped[f"{path} ({entry.place.lower()})"] = "its box is empty or lies outside the image"
+                skipped[f"{path} ({entry.place.lower()})"] = EMPTY_BOX
     if overhanging:
         warnings.warn(
             f"{len(overhanging)} box(es) of {source} lie mostly outside their image ({overhanging[0].place.lower()}). "

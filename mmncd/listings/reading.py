@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from mmncd.files.folders import ARCHIVES, has_image_suffix, refuse_archive, scan
 from mmncd.files.images import ImageLike, UnreadableImage
 from mmncd.listings.coco import coco_entries
 from mmncd.listings.columns import Choice, entries_in
-from mmncd.listings.entries import Entry, to_listing
+from mmncd.listings.entries import EMPTY_BOX, Entry, to_listing
 from mmncd.listings.finding import Finder
 from mmncd.listings.in_memory import table_in_memory
 from mmncd.listings.in_text import table_in_text
@@ -79,10 +80,15 @@ def list_images(
 
 
 def list_every_image(given: Any) -> list[ImageLike | Item]:
-    """For callers whose answers must line up with what they gave, so that nothing may be left out."""
+    """For callers whose answers must line up with what they gave, so that no image may be left out.
+
+    An empty box shows nothing, and most large sets of annotations have a few.
+    """
     images, skipped = list_images(given)
+    if unreadable := [(path, reason) for path, reason in skipped if reason != EMPTY_BOX]:
+        raise UnreadableImage(*unreadable[0])
     if skipped:
-        raise UnreadableImage(*skipped[0])
+        warnings.warn(f"Left out {len(skipped)} empty box(es), such as that of {skipped[0][0]}.", stacklevel=3)
     return images
 
 

@@ -15,7 +15,7 @@ from mmncd import UserError, cli
 from mmncd.embedding import frames
 from mmncd.files.images import read_image
 from mmncd.listings.columns import Choice
-from mmncd.listings.reading import read_listing
+from mmncd.listings.reading import list_every_image, read_listing
 
 BOXES = [("cat", (20, 10, 40, 30)), ("no", (100, 50, 100, 50))]  # in a frame of 200 x 100
 YOLO = "0 0.2 0.25 0.2 0.3\n1 0.75 0.75 0.5 0.5\n"
@@ -189,6 +189,12 @@ def test_a_damaged_source_is_explained(source, files, message):
     write("s/images/a.jpg", files)
     with pytest.raises(UserError, match=message):
         boxes_in(source)
+
+
+def test_an_empty_box_does_not_stop_the_python_calls():
+    write("s/images/a.jpg", {"s/labels/a.txt": YOLO + "\n0 0.5 0.5 0 0"})
+    with pytest.warns(UserWarning, match="Left out 1 empty box"):
+        assert len(list_every_image("s")) == 2
 
 
 def box_of(row):

@@ -95,7 +95,9 @@ def test_shuffled_hidden_labels_change_nothing(run):
 def test_the_saved_model_predicts_as_it_was_scored(run):
     images, truth = task_of(load_config(run.name, tiny(run.name))).splits["unlabelled_train"]
     prediction = load_model(run.folder / "final.pth")[0].test_step({"images": torch.from_numpy(images)})[0]
-    logits, key = (prediction.joint, "generalised/all") if run.is_generalised else (prediction.novel, "aware/unlabelled_train")
+    logits, key = (
+        (prediction.joint, "generalised/all") if run.is_generalised else (prediction.novel, "aware/unlabelled_train")
+    )
     hits = matched_hits(logits[prediction.head].argmax(-1).numpy(), truth)
     assert 100 * hits.mean() == pytest.approx(run.metrics[f"{key}/acc"])
     assert (prediction.joint is not None) == ("agnostic/all_test/acc" in run.metrics)
