@@ -43,4 +43,8 @@ def build_runner(cfg: Mapping[str, Any]) -> Runner:
     # Runners of one name would share a logger and a visualiser.
     cfg = {**deepcopy(cfg), "experiment_name": uuid4().hex}
     filename = "expanded_train.py" if "train_cfg" in cfg else "expanded_test.py"  # the Runner dumps its config there
-    return DeviceRunner.from_cfg(Config(cfg, cfg_text=" ", filename=filename, format_python_code=False))  # yapf is slow
+    config = Config(cfg, cfg_text=" ", filename=filename, format_python_code=False)  # yapf is slow
+    runner = DeviceRunner.from_cfg(config)
+    # Under a paramwise_cfg, MMEngine warns of every frozen weight: 160 lines for a ViT.
+    runner.logger.addFilter(lambda record: not str(record.msg).endswith("since its requires_grad=False"))
+    return runner

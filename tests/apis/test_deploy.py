@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from helpers import FIXTURES, ROOT, run, train_folders, write_folders
-from piles import discover_tiny, write_images
+from piles import discover_tiny, write_dinov2, write_images
 
 import mmncd
 from mmncd import UserError, cli
@@ -62,3 +62,13 @@ def test_a_result_of_format_1(monkeypatch):
     shutil.copytree(FIXTURES / "discovery_v1", "old")
     mmncd.deploy("old/result", "model.onnx")
     assert assert_same_answers("old/result", ["old/pile/cyan/0.png", "old/pile/red/0.png"]) == ["new_01", "red"]
+
+
+@pytest.mark.parametrize(("method", "epochs"), [("frozen", 0), ("simgcd", 1), ("selex", 1)])
+def test_a_model_of_the_generalised_setting(method, epochs):
+    write_folders()
+    options = {"data.root": "photos", "data.known": 2, "data.canvas": 14, "data.size": 14, "data.centre": 1}
+    options |= {"model.backbone.name": write_dinov2("vit", depth=2), "train_cfg.max_epochs": epochs}
+    mmncd.train(f"{method}/folders_dinov2", "run", options=options | ({"model.projector": [8, 8, 8]} if epochs else {}))
+    mmncd.deploy("run", "model.onnx")
+    assert_same_answers("run", [next(folder.iterdir()) for folder in Path("photos/test").iterdir()])

@@ -1,6 +1,10 @@
+import json
+
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from helpers import FIXTURES
 
 from mmncd.engine import DiscoveryAccuracy
 from mmncd.structures import Prediction
@@ -53,3 +57,14 @@ def test_a_repeated_image_counts_once():
 
 def test_a_method_without_a_joint_output_has_no_agnostic_figures():
     assert {key.partition("/")[0] for key in score(TRUTH.tolist(), joint=False)} == {"aware"}
+
+
+def test_all_old_and_new_come_from_one_matching():
+    golden = json.loads((FIXTURES / "gcd_step.json").read_text())["metric"]
+    logits = F.one_hot(torch.tensor([golden["clusters"]])).float()
+    metric = DiscoveryAccuracy()
+    metric.dataset_meta = {"known_classes": ["a", "b"], "generalised": True}
+    batch = {"ids": torch.arange(12), "split": torch.zeros(12), "truth": torch.tensor(golden["truth"])}
+    metric.process(batch, [Prediction.from_joint(logits[0], golden["num_old"])])
+    keys = [f"generalised/{name}/acc" for name in ("all", "old", "new")]
+    assert metric.evaluate(12) == pytest.approx(dict(zip(keys, 100 * np.array(golden["all_old_new"]), strict=True)))
