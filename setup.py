@@ -1,4 +1,5 @@
 from pathlib import Path
+from runpy import run_path
 
 from setuptools import find_packages, setup
 
@@ -7,7 +8,7 @@ config_packages = {"mmncd." + ".".join(path.parent.parts) for path in Path("conf
 
 setup(
     name="mmncd",
-    version="0.1.0",
+    version=run_path("mmncd/__init__.py")["__version__"],
     description="Novel Class Discovery for MMEngine and MMPreTrain",
     long_description=Path("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
@@ -15,7 +16,7 @@ setup(
     python_requires=">=3.11,<3.14",  # MMEngine does not import on 3.14
     packages=[*find_packages(include=["mmncd", "mmncd.*"]), "mmncd.configs", *sorted(config_packages)],
     package_dir={"mmncd.configs": "configs"},
-    package_data={"": ["*.html", "*.css", "*.js", "*.json"]},
+    package_data={"": ["*.html", "*.css", "*.js", "*.json", "py.typed"]},
     entry_points={"console_scripts": ["mmncd = mmncd.cli:main"]},
     install_requires=[
         "torch>=2.11",

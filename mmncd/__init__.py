@@ -1,30 +1,56 @@
 """Novel Class Discovery for MMEngine and MMPreTrain."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-# Imported on first use, so that `mmncd --help` does not wait for PyTorch.
-_HOMES = {
-    "ClassDiscoverer": "mmncd.discovery.estimator",
-    "NCDInferencer": "mmncd.apis.inferencer",
-    "UserError": "mmncd.errors",
-    "benchmark": "mmncd.apis.benchmark",
-    "config_path": "mmncd.locations",
-    "deploy": "mmncd.apis.deploy",
-    "discover": "mmncd.apis.discover",
-    "embed": "mmncd.apis.embed",
-    "export": "mmncd.apis.export",
-    "predict": "mmncd.apis.predict",
-    "refit": "mmncd.apis.refit",
-    "test": "mmncd.apis.training",
-    "train": "mmncd.apis.training",
-}
-__all__ = list(_HOMES)
+__version__ = "0.1.0"
+__all__ = [
+    "ClassDiscoverer",
+    "NCDInferencer",
+    "UserError",
+    "benchmark",
+    "config_path",
+    "deploy",
+    "discover",
+    "embed",
+    "export",
+    "predict",
+    "refit",
+    "test",
+    "train",
+]
 
+if TYPE_CHECKING:
+    from mmncd.apis.benchmark import benchmark
+    from mmncd.apis.deploy import deploy
+    from mmncd.apis.discover import discover
+    from mmncd.apis.embed import embed
+    from mmncd.apis.export import export
+    from mmncd.apis.inferencer import NCDInferencer
+    from mmncd.apis.predict import predict
+    from mmncd.apis.refit import refit
+    from mmncd.apis.training import test, train
+    from mmncd.discovery.estimator import ClassDiscoverer
+    from mmncd.errors import UserError
+    from mmncd.locations import config_path
+else:
+    # Any other name has a module of its own in apis/.
+    _HOMES = {
+        "ClassDiscoverer": "discovery.estimator",
+        "NCDInferencer": "apis.inferencer",
+        "UserError": "errors",
+        "config_path": "locations",
+        "test": "apis.training",
+        "train": "apis.training",
+    }
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'mmncd' has no attribute {name!r}")
-    if name in ("benchmark", "test", "train"):  # the others import MMEngine late, if at all
-        import_module("mmncd.compat").require_opencv()
-    return getattr(import_module(_HOMES[name]), name)
+    def __getattr__(name: str) -> Any:
+        """Import on first use, so that `mmncd --help` does not wait for PyTorch."""
+        if name not in __all__:
+            raise AttributeError(f"module 'mmncd' has no attribute {name!r}")
+        if name in ("benchmark", "test", "train"):  # the others import MMEngine late, if at all
+            import_module("mmncd.compat").require_opencv()
+        return getattr(import_module(f"mmncd.{_HOMES.get(name, f'apis.{name}')}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -28,6 +28,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 def run(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="mmncd", description="Find the new classes among unlabelled images.")
+    parser.add_argument("--version", action="version", version=f"mmncd {mmncd.__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for_photos = (_add_discover, _add_review, _add_refit, _add_export, _add_predict, _add_deploy)
     for add_command in (*for_photos, _add_train, _add_test, _add_benchmark):

@@ -7,7 +7,14 @@ from pathlib import Path
 
 
 class UserError(Exception):
-    """Bad input or a bad setting. The message gives the cause and the remedy, in a sentence or two."""
+    """Bad input or a bad setting. The message gives the cause and the remedy, in a sentence or two.
+
+    Example:
+        >>> try:
+        ...     mmncd.discover("known", "no such pile", "found")
+        ... except mmncd.UserError as error:
+        ...     print(error)
+    """
 
 
 class UnusableValue(UserError, ValueError):

@@ -6,7 +6,17 @@ from mmncd.errors import UserError, did_you_mean
 
 
 def config_path(name: str | Path) -> Path:
-    """The file of a config, given its path or the name of a shipped one, such as `iic/digits`."""
+    """Find a config's file, in a checkout or in an installed mmncd.
+
+    Args:
+        name: A path, or the name of a shipped config, such as "iic/digits".
+
+    Returns:
+        The file, which a config of your own can name as its `_base_`.
+
+    Example:
+        >>> print(mmncd.config_path("iic/digits").read_text())
+    """
     if Path(name).is_file():
         return Path(name)
     package = Path(__file__).parent

@@ -12,6 +12,7 @@ from helpers import ROOT, TINY, cfg_options, run
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
+import mmncd
 from mmncd import UserError, cli
 
 # Each part may import those on the lines below it.
@@ -80,6 +81,12 @@ def test_the_bounds_leave_out_what_does_not_work():
     assert "0.36.0" not in needs["huggingface_hub"]
 
 
+def test_editors_see_the_public_names_that_programs_get():
+    block = next(node for node in ast.parse(Path(mmncd.__file__).read_text()).body if isinstance(node, ast.If))
+    typed = {alias.name: line.module for line in block.body for alias in line.names}
+    assert typed == {name: getattr(mmncd, name).__module__ for name in mmncd.__all__}
+
+
 def test_help_does_not_import_torch():
     result = run([sys.executable, "-X", "importtime", "-m", "mmncd", "--help"])
     assert all(name in result.stdout for name in ("train", "test", "discover", "review", "refit", "predict", "deploy"))
@@ -114,7 +121,8 @@ def test_the_wheel_holds_the_configs_and_trains_outside_the_checkout():
     assert built.returncode == 0, built.stderr
     zipfile.ZipFile(next(Path("dist").iterdir())).extractall("site")
     shipped = {path.name for path in Path("site/mmncd").rglob("*")}
-    assert {path.name for path in (ROOT / "mmncd/review").glob("*.*")} <= shipped
+    assert {path.name for path in (ROOT / "mmncd/review").glob("*.*")} | {"py.typed"} <= shipped
+    assert Path(f"site/mmncd-{mmncd.__version__}.dist-info").is_dir()
     script = "import mmncd.cli; print(mmncd.config_path('iic/digits')); mmncd.cli.main()"
     arguments = [sys.executable, "-c", script, "train", "iic/digits", *cfg_options(TINY)]
     result = run(arguments, env=os.environ | {"PYTHONPATH": "site"})

@@ -33,7 +33,7 @@ def main() -> None:
     parser.add_argument("--seeds", nargs="+", type=int, default=range(10), help="default: 0 to 9")
     args = parser.parse_args()
     listing = read_listing(args.source, "The source", Choice(), labelled=True)
-    items = [item.under(listing.root) for item in listing.items]
+    items = [item.rooted_at(listing.root) for item in listing.items]
     boxes = [dict(zip(("path", *BOX_COLUMNS), (path, *(box or ())), strict=False)) for path, box in items]
     paths, frame_of = np.unique([item.path for item in items], return_inverse=True)
     truth = np.unique(listing.labels, return_inverse=True)[1]

@@ -39,8 +39,11 @@ def benchmark(
     Args:
         configs: Config files, or the names of shipped ones.
         seeds: How many to run, from 0.
+        work_dir: Where the runs and the tables go.
         sweep: Values by dotted key. Each value, or each combination of values, is run and gets a row.
-        options, overwrite, device: As for `train`, for every run.
+        options: Overrides by dotted key, for every run.
+        overwrite: Run everything again.
+        device: "cpu", "cuda", "cuda:N" or "mps"; by default the GPU, if there is one.
 
     Example:
         >>> mmncd.benchmark(["iic/digits"], sweep={"model.losses.inter.weight": [0.01, 0.05]})

@@ -38,6 +38,9 @@ def deploy(model: str | Path, out: str | Path, *, names: str | Path | None = Non
         out: A file whose name ends in .onnx.
         names: A CSV file of `label` and `name`, as the report saves it.
         overwrite: Replace `out`.
+
+    Example:
+        >>> mmncd.deploy("found", "model.onnx")
     """
     out = as_path(out, "The output")
     if out.suffix.lower() != ".onnx" or out.is_dir():

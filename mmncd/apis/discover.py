@@ -44,7 +44,7 @@ def discover(
         out: The folder for the result.
         num_new: The number of new classes. By default it is estimated.
         all_new: The pile holds no image of a known class.
-        method: One of `mmncd.discovery.options.METHODS`; by default the first.
+        method: How the new images are clustered: "prototypes" (the default), "iic" or "kmeans".
         backbone: A model's name or a folder of weights; by default facebook/dinov2-small.
         size: The side in pixels that each whole image is squashed to; by default the backbone's own.
         overwrite: Replace a finished result in `out`. Its answers and names are kept, and other files are left alone.
@@ -53,7 +53,11 @@ def discover(
         label_column: The same for the labels.
 
     Returns:
-        What summary.json holds.
+        What summary.json holds, such as `num_new`, `cluster_sizes` and `warnings`.
+
+    Example:
+        >>> summary = mmncd.discover("known", "pile", "found")
+        >>> print(summary["num_new"], summary["cluster_sizes"])
     """
     out, choice = as_path(out, "The output"), Choice(path_column, label_column)
     inputs = Inputs.of(

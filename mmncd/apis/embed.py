@@ -1,6 +1,5 @@
 """The features that `discover` works on, for use with `ClassDiscoverer` or anything else."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +9,12 @@ from mmncd.embedding.cache import open_cache
 from mmncd.embedding.encoder import Encoder
 from mmncd.embedding.filling import fill_cache
 from mmncd.embedding.inputs import DEFAULT_BACKBONE
-from mmncd.files.images import ImageLike, UnreadableImage
-from mmncd.listings.reading import list_every_image
+from mmncd.files.images import UnreadableImage
+from mmncd.listings.reading import Source, list_every_image
 
 
 def embed(
-    images: Iterable[ImageLike],
+    images: Source,
     backbone: str | Path | None = None,
     *,
     size: int | None = None,
@@ -25,7 +24,8 @@ def embed(
 
     Args:
         images: Paths, PIL images or arrays in RGB order. A folder stands for its images, in the order of their paths.
-            A table or an annotation file, as `discover` takes them, stands for its images or boxes.
+            A table or an annotation file, as `discover` takes them, stands for its images or boxes, less any box
+            that is empty.
         backbone: A model's name or a folder of weights; by default facebook/dinov2-small.
         size: The side in pixels that each whole image is squashed to; by default the backbone's own.
         device: "cpu", "cuda", "cuda:N" or "mps"; by default the GPU, if there is one.

@@ -57,6 +57,9 @@ def export(
 
     Returns:
         The number of images in each class.
+
+    Example:
+        >>> sizes = mmncd.export("found", "sorted", names="names.csv")
     """
     folder, out = as_path(result, "The result"), as_path(out, "The output")
     if format not in ("folders", *SUFFIXES):

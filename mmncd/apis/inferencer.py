@@ -28,7 +28,7 @@ Answers = Iterator[tuple[int, dict[str, Any] | UnreadableImage]]
 
 
 class NCDInferencer:
-    """Called like MMPreTrain's `ImageClassificationInferencer`, and answers with the same keys.
+    """Classifies images with a saved model, and answers like MMPreTrain's `ImageClassificationInferencer`.
 
     Args:
         model: A folder that `discover` wrote, or the final.pth of a training run. Neither needs a config.
@@ -36,9 +36,12 @@ class NCDInferencer:
         names: A CSV file of `label` and `name`, as the report saves it.
         reject: Answer "unknown" for an image that fits no class. About one in ten images of seen classes gets that.
 
+    Attributes:
+        classes: The names of the model's classes, the known ones first.
+
     Example:
-        >>> NCDInferencer("found")("photo.jpg")[0]["pred_class"]
-        'new_03'
+        >>> inferencer = mmncd.NCDInferencer("found")
+        >>> print(inferencer("photo.jpg")[0]["pred_class"])
     """
 
     def __init__(
@@ -61,10 +64,13 @@ class NCDInferencer:
     def __call__(
         self, inputs: ImageLike | Source, batch_size: int | None = None, show_progress: bool = False
     ) -> list[dict[str, Any]]:
-        """Classify an image or a list of them: paths of files or folders, PIL images, or arrays in RGB order.
+        """Classify an image or a list of them.
 
-        A table or an annotation file, as `discover` takes them, stands for its images or boxes. By default the
-        `batch_size` suits the device.
+        Args:
+            inputs: Paths of files or folders, PIL images, or arrays in RGB order. A table or an annotation file, as
+                `discover` takes them, stands for its images or boxes.
+            batch_size: By default it suits the device.
+            show_progress: Draw a progress bar.
 
         Returns:
             One dict per image: `pred_class` (a name), `pred_label` (its index in `classes`), `pred_score`

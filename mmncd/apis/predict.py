@@ -46,6 +46,9 @@ def predict(
         overwrite: Replace earlier predictions in `out`.
         device: "cpu", "cuda", "cuda:N" or "mps"; by default the GPU, if there is one.
         path_column: The column of a table that names the images, if that is not clear.
+
+    Example:
+        >>> mmncd.predict("found", ["tomorrow"], "tomorrow.csv", reject=True)
     """
     out = as_path(out, "The output")
     if out.suffix.lower() != ".csv" or out.is_dir():

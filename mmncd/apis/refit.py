@@ -42,6 +42,9 @@ def refit(
 
     Returns:
         What summary.json holds.
+
+    Example:
+        >>> mmncd.refit("found", corrections="fixes.csv", add="week2")
     """
     folder = as_path(result, "The result")
     corrections = None if corrections is None else as_path(corrections, "corrections")

@@ -21,7 +21,7 @@ from mmncd.engine.hooks.checkpoints import FINAL, checkpoints_in
 from mmncd.engine.hooks.progress import list_skipped
 from mmncd.engine.ignored import warn_of_ignored
 from mmncd.engine.optimizers import needs_loss_scaling
-from mmncd.engine.processes import bare_model, hold, join_processes, on_first
+from mmncd.engine.processes import bare_model, join_processes, locked_for_all, on_first
 from mmncd.engine.record import REVISION, WEIGHT_KEYS, Record, describe_scoring, flatten
 from mmncd.engine.run import run_stage
 from mmncd.engine.stages import ESTIMATE, LAST_STAGE, Stage, expand, require_fitting_method, source_of, task_of
@@ -67,7 +67,7 @@ def train(
 
     Args:
         config: A config file, or the name of a shipped one, such as "iic/digits".
-        work_dir: Where the run lives; by default work_dirs/<method>/<config>.
+        work_dir: Where the run lives; by default `work_dirs/<method>/<config>`.
         options: Overrides by dotted key, as --cfg-options takes them.
         overwrite: Replace the run in `work_dir`, once the new settings have passed a trial step.
         launcher: "none", "pytorch", "slurm" or "mpi". By default torchrun is detected.
@@ -90,7 +90,7 @@ def train(
             stage, record = _plan(cfg, task, overwrite)
         if on_first(lambda: overwrite or not checkpoints_in(folder)):
             try_out(stage)
-        with hold(folder), _logging_to(folder):
+        with locked_for_all(folder), _logging_to(folder):
             on_first(lambda: claim_work_dir(folder, record, overwrite))
             _report_skipped(task, folder)
             if not run_stage(stage) and (metrics := on_first(lambda: _read_metrics(folder / METRICS))):
@@ -113,18 +113,26 @@ def test(
     launcher: str | None = None,
     device: str | None = None,
 ) -> dict[str, float]:
-    """Score a checkpoint on a config's data. The other arguments are those of `train`.
+    """Score a checkpoint on a config's data.
 
     Args:
+        config: A config file, or the name of a shipped one.
         checkpoint: A final.pth or an epoch's checkpoint, of the config's class split and of any of its stages that has
             a classifier. In a training run's `work_dir`, an earlier stage's files go into a folder of its name.
+        work_dir: Where the figures go; by default `work_dirs/<method>/<config>`.
         figures: Also draw t-SNE, confusion matrices, clusters and curves into `work_dir`, as PNG and PDF.
         dump: Also save each image's features, prediction, truth and path to this .npz file, or with True to
             dump.npz in `work_dir`.
+        options: Overrides by dotted key, as --cfg-options takes them.
         overwrite: Replace a metrics.json that holds other figures.
+        launcher: "none", "pytorch", "slurm" or "mpi". By default torchrun is detected.
+        device: "cpu", "cuda", "cuda:N" or "mps"; by default the GPU, if there is one.
 
     Returns:
         What metrics.json holds.
+
+    Example:
+        >>> metrics = mmncd.test("iic/digits", "work_dirs/iic/digits/final.pth", figures=True)
     """
     with _prepared(config, work_dir, options, launcher, device) as cfg:
         saved = read_saved(Path(checkpoint))
@@ -140,7 +148,7 @@ def test(
         on_first(lambda: require_own(folder / name for name in WRITTEN_BY_TEST))
         if dump_file:
             on_first(lambda: require_dump_file(dump_file))
-        with hold(folder), _logging_to(folder):
+        with locked_for_all(folder), _logging_to(folder):
             _report_skipped(task, folder)
             runner = build_tester(cfg.to_dict(), task, Path(checkpoint))
             metrics = _score(cfg, runner, departures(cfg) + shortened, overwrite)

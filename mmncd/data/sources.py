@@ -55,8 +55,8 @@ def read_class_folders(root: str, test_folder: str | None = None) -> Source:
             "or name the folder of test images with data.test_folder."
         )
     train, test = scan_classes(train_root), scan_classes(test_root)
-    for name in test.keys() - train.keys():
-        raise UserError(f"The class {name} is in {test_root} but not in {train_root}. Add it there or remove it.")
+    if lacking := sorted(test.keys() - train.keys()):
+        raise UserError(f"The class {lacking[0]} is in {test_root} but not in {train_root}. Add it there or remove it.")
     classes = list(train)
     train_images, own_order = _list_files(train_root, train, classes)
     return Source(classes, train_images, _list_files(test_root, test, classes)[0], own_order)

@@ -8,8 +8,7 @@ from mmncd.discovery.arrays import UNLABELLED, renumber, sample_by_class
 from mmncd.discovery.fitting import Fit, search
 from mmncd.ops.matching import matched_hits
 
-MAX_HIDDEN_CLASSES = 20
-MAX_THINGS = 1500
+MAX_HIDDEN_CLASSES, MAX_THINGS = 20, 1500  # so that the check takes no longer than the fit
 
 
 def self_check(found: Fit) -> float | None:

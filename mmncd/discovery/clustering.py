@@ -10,8 +10,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mmncd.discovery.arrays import TINY, class_means, class_sums, cosines_without_self, leading, renumber, unit
 
-ENTROPY_WEIGHT = 0.06  # these two are explained under `cost`
-BALANCE_WEIGHT = 0.015
+# The weights of `cost`, beside the log of the spread. Both were tuned with tools/benchmark_discover.py.
+ENTROPY_WEIGHT = 0.06  # more would free outliers as classes, and less would halve large classes to hide rare ones
+BALANCE_WEIGHT = 0.015  # small, so that it only decides between cuts that are about equally tight
 APART = 5  # real classes mostly stand two or three standard deviations apart
 EPSILON = 0.05  # Sinkhorn's temperature, as in training
 

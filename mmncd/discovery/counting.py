@@ -11,7 +11,7 @@ from scipy.spatial.distance import squareform
 from mmncd.discovery.arrays import leading, nearest_neighbours, renumber, squared_distances, unit
 from mmncd.discovery.clustering import balance, refine, unevenness, well_apart
 
-MAX_ESTIMATE = 200
+MAX_ESTIMATE = 200  # past this, a sample of 2,500 points holds about ten of each class, too few to count by
 COUNTS = np.unique(np.geomspace(1, MAX_ESTIMATE, 60).round().astype(int))  # each up to 15, and then a tenth apart
 NEIGHBOURS = 10, 200  # the fewest and the most that a point is asked about
 # A cut's score is the share of links that it keeps, which alone would favour one cluster. These push against that.
@@ -20,6 +20,7 @@ COUNT_WEIGHT = 0.05  # on the log of the count, since chance hardly changes amon
 EVEN_WEIGHT = 0.04  # added to that where the sizes come out equal, which a wrong count seldom does
 ISLAND_LINKS = 4  # the neighbours of each member that an island must hold
 TIE = 0.02  # counts that score within this of the best make the range
+EVEN_SHARPNESS = 100  # sizes count as equal while their KL divergence from equal ones is well under 1 / this
 
 
 class Count(NamedTuple):
@@ -98,5 +99,5 @@ class _Graph:
         links = (np.arange(reach.max()) < reach[:, None]) & (ranks_back < reach[neighbours])
         kept = links & (clusters[neighbours] == clusters[:, None])
         share = (kept.sum(1) / reach).sum() / max((links.sum(1) / reach).sum(), 1 / reach.max())
-        by_chance, evenness = np.square(sizes / len(clusters)).sum(), np.exp(-100 * unevenness(clusters))
+        by_chance, evenness = np.square(sizes / len(clusters)).sum(), np.exp(-EVEN_SHARPNESS * unevenness(clusters))
         return share - CHANCE_WEIGHT * by_chance + (COUNT_WEIGHT + EVEN_WEIGHT * evenness) * np.log(len(sizes))

@@ -34,7 +34,7 @@ class ClassDiscoverer(ClusterMixin, BaseEstimator):
         classes_: The numbers of all classes, in order.
 
     Example:
-        >>> found = ClassDiscoverer().fit(X, y)  # y is -1 for the unlabelled rows
+        >>> found = mmncd.ClassDiscoverer().fit(X, y)  # y is -1 for the unlabelled rows
         >>> for row in found.suggest(20):
         ...     y[row] = ask_a_person(row)
         >>> found.fit(X, y).labels_
@@ -46,7 +46,15 @@ class ClassDiscoverer(ClusterMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
-        """Find the classes of `X` [row, feature]. `y` holds whole numbers, and -1 where a row has no label."""
+        """Find the class of every unlabelled row.
+
+        Args:
+            X: The features, [row, feature].
+            y: Each row's class as a whole number, or -1 if it has no label. By default no row has one.
+
+        Returns:
+            The estimator, with its attributes set.
+        """
         features = validate_data(self, X, dtype=FLOATS)
         labels = _read_labels(y, len(features))
         self._unlabelled, known = labels == UNLABELLED, np.unique(labels[labels != UNLABELLED])
@@ -58,16 +66,16 @@ class ClassDiscoverer(ClusterMixin, BaseEstimator):
         return self
 
     def fit_predict(self, X: ArrayLike, y: ArrayLike | None = None) -> np.ndarray:
-        """`fit`, and return `labels_`."""
+        """Call `fit` with `X` and `y`, and return `labels_`."""
         return self.fit(X, y).labels_
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """Each row's nearest class, known or new."""
+        """The nearest class, known or new, for each row of `X` [row, feature]."""
         features = self._checked(X)
         return self.classes_[self._fit.classifier.classify(features)]
 
     def novelty(self, X: ArrayLike) -> np.ndarray:
-        """How unlike every class, known or new, each row is. It runs from about 0 to 1."""
+        """How unlike every class, known or new, each row of `X` is. It runs from about 0 to 1."""
         features = self._checked(X)
         return self._fit.classifier.novelty(features)
 

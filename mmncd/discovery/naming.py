@@ -5,7 +5,7 @@ from scipy.optimize import linear_sum_assignment
 
 from mmncd.discovery.arrays import UNLABELLED, class_sums, cosines_without_self, unit
 
-LEAST_SHARE = 0.34  # of a class's examples, so that one stray of three names nothing
+LEAST_SHARE = 0.34  # of a class's examples, so that one outlier of three names nothing
 # A point's fit to a cluster is 1 if its cosine is that of the members, and 0 if it is that of the other points.
 GOOD_FIT, LEAST_FIT = 0.7, 0.5
 

@@ -8,11 +8,14 @@ import numpy as np
 from mmncd.discovery.arrays import UNLABELLED, class_sums, cosine_to_the_rest, renumber, unit
 from mmncd.discovery.trees import Tree
 
-# Evidence is counted in standard deviations of a labelled point's cosine to its class.
+# Evidence is counted in standard deviations of a labelled point's cosine to its class. The weights and costs were
+# tuned with tools/benchmark_discover.py, to find rare classes without raising false ones.
 REMOTENESS_WEIGHT = 0.7  # for lying far from every class; the rest is for keeping apart from the labelled points
 POINT_COST = 0.6  # what a point must show before it adds anything
 GROUP_COST = 3  # what a group must gather. One or two points need twice that, as they may be of one odd object
 PLAINLY_NEW = 0.1  # a pile with this share of new points is no false alarm, and is judged again more leniently
+PRIOR_EXAMPLES = 5  # a class's usual cosine leans towards the mean of all, as if that were this many examples
+USUAL_PILE = 80  # the size at which GROUP_COST holds. A larger pile offers more groups, so each must show more
 
 
 def recognise(
@@ -25,8 +28,7 @@ def recognise(
     sums, examples = class_sums(known, labels), np.bincount(labels)
     cosines = np.where(examples > 0, pile @ unit(sums).T, -np.inf)
     classes, own = cosines.argmax(1), (held_out * unit(sums[labels] - known)).sum(1)
-    # Each class has its own usual cosine. The mean of all counts as five more examples.
-    usual = own.mean() + np.bincount(labels, own - own.mean()) / (examples + 5)
+    usual = own.mean() + np.bincount(labels, own - own.mean()) / (examples + PRIOR_EXAMPLES)
     deviation = max((own - usual[labels]).std(), 1e-4)
 
     tree = Tree(pile)
@@ -40,7 +42,7 @@ def recognise(
     costs = GROUP_COST + tree.means(np.bincount(classes)[classes] / examples[classes]) / 2
 
     evidence = REMOTENESS_WEIGHT * remoteness + (1 - REMOTENESS_WEIGHT) * gap - POINT_COST
-    by_chance = GROUP_COST * (sizes < 3) + np.log(len(pile) / 80)  # a larger pile offers more groups
+    by_chance = GROUP_COST * (sizes < 3) + np.log(len(pile) / USUAL_PILE)
     groups = tree.best_groups(sizes * evidence - costs - by_chance)
     if np.mean(groups != UNLABELLED) > PLAINLY_NEW:
         groups = tree.best_groups(sizes * (remoteness + gap) / 2 - costs)

@@ -7,8 +7,8 @@ from mmncd.discovery.classifier import Classifier
 from mmncd.discovery.sampling import Things, reduce
 
 KEPT = 0.9  # the share of the images of seen classes that stay under the threshold
-FOLDS = 10
-ENOUGH = 250  # held-out images
+FOLDS = 10  # so that each classifier has nearly all the images, as the final one does
+ENOUGH = 250  # held-out images, which settle the quantile
 
 
 def novelty_threshold(features: np.ndarray, labels: np.ndarray) -> float | None:

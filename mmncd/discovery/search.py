@@ -72,7 +72,7 @@ class Search:
 
     def _without_false(self, classes: np.ndarray) -> np.ndarray:
         """A new class that draws labelled things even half as readily as the pile's is only a part of known classes."""
-        nearest, drawn = self._cosines_to_known().argmax(1), _pull(self.points, self.held_out, classes).argmax(1)
+        nearest, drawn = self._cosines_to_known().argmax(1), _affinities(self.points, self.held_out, classes).argmax(1)
         in_pile = np.bincount(nearest[self.pile], minlength=self.num_known).clip(1)
         labelled_per_thing = (np.bincount(self.labels[~self.pile]) / in_pile)[nearest]
         expected = np.bincount(classes, labelled_per_thing)
@@ -108,7 +108,7 @@ class Search:
             return classes
         space, known = fit_space(self.features, classes), self.well_labelled[self.labels]
         points, held_out = space(self.features), space.held_out(self.features, classes)
-        own = _pull(points, held_out, classes)[known, classes[known]]
+        own = _affinities(points, held_out, classes)[known, classes[known]]
         while classes.max() > self.num_known:
             cosines = class_means(held_out, classes) @ unit(class_sums(points, classes)).T
             likeness = np.triu(cosines + cosines.T, 1)[self.num_known :, self.num_known :] / 2
@@ -133,9 +133,9 @@ class Search:
             if refit:
                 space = fit_space(self.features, classes)
                 points, held_out = space(self.features), space.held_out(self.features, classes)
-            pull = _pull(points, held_out, classes)
-            pull[:, np.flatnonzero(self.closed)] = -np.inf
-            moved = np.where(self.pile, pull.argmax(1), classes)
+            affinities = _affinities(points, held_out, classes)
+            affinities[:, np.flatnonzero(self.closed)] = -np.inf
+            moved = np.where(self.pile, affinities.argmax(1), classes)
             while keep and (emptied := ~np.isin(classes, moved)).any():
                 moved = np.where(emptied, classes, moved)
             if np.array_equal(moved, classes):
@@ -144,7 +144,7 @@ class Search:
         return renumber(classes)
 
 
-def _pull(points: np.ndarray, held_out: np.ndarray, classes: np.ndarray) -> np.ndarray:
+def _affinities(points: np.ndarray, held_out: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """[point, class]: the cosine to each class without the point. One that is alone stays if it fits no other class."""
     sums, alone = class_sums(points, classes), np.bincount(classes)[classes] == 1
     cosines, own = held_out @ unit(sums).T, (held_out * unit(sums[classes] - points)).sum(1)

@@ -17,7 +17,7 @@ from mmncd.files.images import Framing
 from mmncd.ops.geometry import central
 from mmncd.pretrained.resolving import resolve
 from mmncd.pretrained.vit import PooledViT
-from mmncd.pretrained.weights import Weights, load_all, under, without_sources
+from mmncd.pretrained.weights import Weights, load_all, with_prefix, without_sources
 
 RECIPE_VERSION = 2  # raise it when the same file and weights would give other features; it renews the cache
 MAX_SIZE = 1024  # a ViT's memory grows with the fourth power of the side
@@ -101,9 +101,9 @@ class StoredEncoder(Encoder):
     """The encoder within a model that `discover` has `saved` in `path`. The weights' first source may be gone."""
 
     def __init__(self, saved: Mapping[str, Any], path: Path) -> None:
-        cfg, weights = saved["model"]["backbone"], under("backbone.", saved["state_dict"])
+        cfg, weights = saved["model"]["backbone"], with_prefix("backbone.", saved["state_dict"])
         if cfg["type"] == "Projected":  # format 1
-            cfg, weights = cfg["backbone"], under("backbone.", weights)
+            cfg, weights = cfg["backbone"], with_prefix("backbone.", weights)
         self._build(cfg, weights, saved["model"]["data_preprocessor"], framing_of(saved), path)
 
 

@@ -46,10 +46,10 @@ class Inputs:
             raise UserError(f"No image in {self.pile} can be read{damage}. Check the files.")
 
     def known_items(self) -> list[Item]:
-        return [item.under(self.known_root or Path()) for items in self.classes.values() for item in items]
+        return [item.rooted_at(self.known_root or Path()) for items in self.classes.values() for item in items]
 
     def pile_items(self) -> list[Item]:
-        return [item.under(self.pile) for item in self.unlabelled]
+        return [item.rooted_at(self.pile) for item in self.unlabelled]
 
     def items(self) -> list[Item]:
         """With paths that can be opened."""
@@ -70,7 +70,7 @@ class Inputs:
 
         def kept(items: list[Item], reasons: "chain[str | None]", root: Path) -> list[Item]:
             pairs = list(zip(items, reasons, strict=False))
-            skipped.update((item.under(root).path, reason) for item, reason in pairs if reason)
+            skipped.update((item.rooted_at(root).path, reason) for item, reason in pairs if reason)
             return [item for item, reason in pairs if not reason]
 
         reasons, root = chain(known, repeat(None)), (self.known_root or Path()).absolute()

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from mmengine.hooks import CheckpointHook, EarlyStoppingHook, EMAHook
+from mmengine.registry import build_functions
 from mmengine.runner import Runner
 
 from mmncd.engine.hooks.checkpoints import SafeCheckpointHook
@@ -24,17 +25,21 @@ def explaining_faults(memory_setting: str) -> Iterator[None]:
     """Put a lack of memory, and a component or an argument that does not exist, in the user's terms."""
     try:
         yield
-    except (RuntimeError, MemoryError, TypeError, KeyError) as error:
-        message = str(error.args[0]) if error.args else ""
-        if is_out_of_memory(error):
-            raise UserError(f"Out of memory. Lower {memory_setting} with --cfg-options.") from error
-        if "got an unexpected keyword argument" in message:
-            raise UserError(f"The config has a setting that does not exist: {message}. Check its name.") from error
-        if " registry. Please check" in message:
-            name = message.partition(" ")[0]
-            remedy = "Check its name, or load its file with --import. One of MMPreTrain's needs the prefix mmpretrain."
-            raise UserError(f"{name} is not registered. {remedy}") from error
-        raise
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise UserError(f"Out of memory. Lower {memory_setting} with --cfg-options.") from error
+    except KeyError as error:
+        if _origin(error).filename != build_functions.__file__:
+            raise
+        raise UserError(
+            f"{error.args[0].split()[0]} is not registered. Check its name, or load its file with --import. "
+            "One of MMPreTrain's needs the prefix mmpretrain."
+        ) from error
+    except TypeError as error:
+        if "unexpected keyword argument" not in str(error):  # Python gives no other sign of this fault
+            raise
+        raise UserError(f"The config has a setting that does not exist: {error}. Check its name.") from error
 
 
 @contextmanager
@@ -45,11 +50,15 @@ def blaming_the_config(work: str) -> Iterator[None]:
     except (UserError, OSError):
         raise
     except Exception as error:
-        cause, place = first_line(error), traceback.extract_tb(error.__traceback__)[-1]
+        cause, place = first_line(error), _origin(error)
         raise UserError(
             f"{work} failed, so nothing was changed. {type(error).__name__} in {Path(place.filename).name}:"
             f"{place.lineno}: {cause}. Check the settings that you changed; --debug shows the traceback."
         ) from error
+
+
+def _origin(error: BaseException) -> traceback.FrameSummary:
+    return traceback.extract_tb(error.__traceback__)[-1]
 
 
 def require_usable_hooks(runner: Runner) -> None:

@@ -82,7 +82,7 @@ def on_first(action: Callable[[], T]) -> T:
 
 
 @contextmanager
-def hold(folder: Path, wait: bool = False) -> Iterator[None]:
+def locked_for_all(folder: Path, wait: bool = False) -> Iterator[None]:
     """Lock `folder` for this whole group of processes."""
     with ExitStack() as stack:
 

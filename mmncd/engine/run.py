@@ -11,7 +11,7 @@ from mmncd.engine.checks import explaining_faults, require_usable_hooks
 from mmncd.engine.evaluate import report_known_accuracy
 from mmncd.engine.features import estimate_num_novel
 from mmncd.engine.hooks.checkpoints import FINAL, newest_checkpoint
-from mmncd.engine.processes import bare_model, hold, on_first
+from mmncd.engine.processes import bare_model, locked_for_all, on_first
 from mmncd.engine.runner import build_runner
 from mmncd.engine.stages import ESTIMATE, Stage
 from mmncd.files.saved import read_saved
@@ -31,7 +31,7 @@ def run_stage(stage: Stage) -> bool:
     if newest:
         _continue_from(cfg, newest, is_earlier_stage=False)
     elif stage.previous:
-        with hold(stage.previous.work_dir, wait=True):
+        with locked_for_all(stage.previous.work_dir, wait=True):
             run_stage(stage.previous)
             report_known_accuracy(stage.previous)
         _continue_from(cfg, stage.previous.work_dir / FINAL, is_earlier_stage=True)

@@ -44,7 +44,7 @@ class Item(NamedTuple):
     def __str__(self) -> str:
         return self.path if self.box is None else f"{self.path} at {','.join(self.box.cells())}"
 
-    def under(self, root: Path) -> "Item":
+    def rooted_at(self, root: Path) -> "Item":
         return Item(os.path.join(root, self.path) if root.parts else self.path, self.box)  # noqa: PTH118
 
 

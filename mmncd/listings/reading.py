@@ -72,8 +72,8 @@ def list_images(
             raise UserError(f"A {type(source).__name__} is not an image. Give paths, PIL images or numpy arrays.")
         elif is_table or Path(source).is_dir() or (not are_files and str(source).lower().endswith(HOLDS_IMAGES)):
             listing = read_listing(source, "the table of images", choice or Choice(), False, root_of(source))
-            images += [item.under(listing.root) for item in listing.items]
-            skipped += [(Item(path).under(listing.root).path, reason) for path, reason in listing.skipped]
+            images += [item.rooted_at(listing.root) for item in listing.items]
+            skipped += [(Item(path).rooted_at(listing.root).path, reason) for path, reason in listing.skipped]
         else:
             images.append(Item(os.fspath(source)))
     return images, skipped

@@ -42,10 +42,10 @@ class ComEx(UNO):
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         features, labels, first_novel = self.encode(batch.views), batch.labels, self.num_known
         unlabelled, families = labels == UNLABELLED, self._families()
-        known, terms, strays = self.head.known(features), {}, []
+        known, terms, impossible = self.head.known(features), {}, []
         if self.labelled_expert:
             a = self.labelled_expert(features).expand(self.head.num_heads, -1, -1, -1)
-            strays.append(a[..., first_novel:] * ~unlabelled[:, None])
+            impossible.append(a[..., first_novel:] * ~unlabelled[:, None])
         for name, heads in families.items():
             keys, novel = heads.embed(features)
             scores, guess = Scores(known, novel), self.pseudo_labels(novel[:, :2], unlabelled)
@@ -59,12 +59,12 @@ class ComEx(UNO):
             if self.labelled_expert:
                 by_batch = torch.where(unlabelled[:, None], b, F.pad(a, (0, b.shape[-1] - a.shape[-1])))
                 terms[f"loss_batch_{name}"] = self.swapped_loss(by_batch, targets).mean() / len(families)
-                strays.append(b[..., :first_novel] * unlabelled[:, None])
+                impossible.append(b[..., :first_novel] * unlabelled[:, None])
             if name == "cluster":
                 self.head_losses += per_head.detach()
                 terms |= self.plug_in_losses(scores.divided(self.temperature), labels)
-        if strays:  # a batch expert's cosines to the classes that its images cannot have
-            terms["loss_stray"] = torch.stack([torch.linalg.vector_norm(stray) for stray in strays]).mean()
+        if impossible:  # a batch expert's cosines to the classes that its images cannot have
+            terms["loss_stray"] = torch.stack([torch.linalg.vector_norm(cosines) for cosines in impossible]).mean()
         return terms
 
     def smooth(self, guess: Tensor, keys: Tensor, unlabelled: Tensor, queue: Queue) -> Tensor:

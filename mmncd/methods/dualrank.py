@@ -19,6 +19,9 @@ from mmncd.ops.skld import skld_between_views
 from mmncd.registry import MODELS
 from mmncd.structures import UNLABELLED, Batch
 
+# The authors' values. A place shows a part by softmax(−SHARPNESS·distance / scale); the scale is a running mean.
+_SHARPNESS, _SCALE_RATE = 15, 0.01
+
 
 @MODELS.register_module()
 class DualRank(RS):
@@ -67,10 +70,10 @@ class DualRank(RS):
         inner = maps[..., 1:-1, 1:-1] if min(maps.shape[-2:]) >= 3 else maps
         places, parts = inner.flatten(2).mT, self.parts.read("keys")
         distances = places.square().sum(-1, keepdim=True) - 2 * places @ parts.T + parts.square().sum(-1)
-        self.scale.lerp_(distances.amin(-1).mean(), 0.01)
+        self.scale.lerp_(distances.amin(-1).mean(), _SCALE_RATE)
         rows = torch.arange(len(places), device=maps.device)
         self.parts.push(rows >= 0, keys=places[rows, torch.randint_like(rows, places.shape[1])])
-        return (-15 * distances / self.scale).softmax(-1).mean(1)
+        return (-_SHARPNESS * distances / self.scale).softmax(-1).mean(1)
 
     def mutual_distillation(self, features: Tensor, unlabelled: Tensor) -> Tensor:
         """The sKLD between the branches' similarities of an image to its second view and to those in the queue."""

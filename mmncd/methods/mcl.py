@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from mmncd.methods.similarity import PairHead
 from mmncd.models import NCDModel
 from mmncd.ops.pairs import pair_bce, positive_share
-from mmncd.pretrained.weights import Weights, load_all, under
+from mmncd.pretrained.weights import Weights, load_all, with_prefix
 from mmncd.registry import MODELS
 from mmncd.structures import UNLABELLED, Batch, Prediction
 
@@ -50,4 +50,4 @@ class MCL(NCDModel):
 
     def inherit(self, weights: Weights) -> None:
         super().inherit(weights)
-        load_all(self.judge["head"], under("head.", weights), "similarity network")
+        load_all(self.judge["head"], with_prefix("head.", weights), "similarity network")

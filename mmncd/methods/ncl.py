@@ -17,6 +17,8 @@ from mmncd.structures import UNLABELLED, Scores
 
 _SECOND_VIEW = 0.2  # its share of an unlabelled image's target; the neighbours have the rest
 _ROUNDS = 5  # of mixing, for each easy negative
+# The first epochs of the neighbours' term, which waits for the queue to fill, and of the mixes, as in the original.
+_NEIGHBOUR_EPOCH, _MIX_EPOCH = 1, 3
 
 
 @MODELS.register_module()
@@ -58,7 +60,7 @@ class NCL(Pairwise):
         own, unlabelled = (query * second.detach()).sum(-1, keepdim=True), labels == UNLABELLED
         terms = {
             "loss_scl": self.supervised * masked_mean(self.class_contrast(query, own, labels), ~unlabelled),
-            "loss_ncl": (self.epoch >= 1) * masked_mean(self.neighbour_contrast(query, own), unlabelled),
+            "loss_ncl": (self.epoch >= _NEIGHBOUR_EPOCH) * masked_mean(self.neighbour_contrast(query, own), unlabelled),
         }
         self.labelled.push(~unlabelled, keys=query, labels=labels)
         self.unlabelled.push(unlabelled, keys=query)
@@ -79,7 +81,7 @@ class NCL(Pairwise):
         logits = near / self.temperature
         if self.easy_negatives:
             hard = self.mixed_negatives(query, near[:, 1:]) / self.temperature
-            logits = torch.cat([logits, hard.masked_fill(self.epoch < 3, -torch.inf)], 1)
+            logits = torch.cat([logits, hard.masked_fill(self.epoch < _MIX_EPOCH, -torch.inf)], 1)
         return -(targets * logits.log_softmax(-1)[:, : near.shape[1]]).sum(-1)
 
     def mixed_negatives(self, query: Tensor, near: Tensor) -> Tensor:

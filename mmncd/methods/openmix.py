@@ -13,6 +13,10 @@ from mmncd.ops.pairs import cosines, pair_bce, positive_share
 from mmncd.registry import MODELS
 from mmncd.structures import UNLABELLED, Batch, Prediction
 
+# Mixing waits until its targets can be trusted: these are the first epochs with a labelled partner and with an anchor.
+_LABELLED_MIX_EPOCH, _ANCHOR_MIX_EPOCH = 2, 5
+_TYPICAL_LEAD = 3  # of the best logit over the second, at the start. A typical image is then just an anchor
+
 
 @MODELS.register_module()
 class OpenMix(NCDModel):
@@ -61,7 +65,8 @@ class OpenMix(NCDModel):
         mixes = images.lerp(images[partners], share.view(-1, 1, 1, 1))
         p = self.head(self.encode([mixes[None]])).joint()[0, 0].softmax(-1)
         errors = (p - targets.lerp(targets[partners], share[:, None])).square().mean(-1)
-        return masked_mean(errors, allowed.any(-1) & (self.epoch >= torch.where(unlabelled, 5, 2)))
+        has_begun = self.epoch >= torch.where(unlabelled, _ANCHOR_MIX_EPOCH, _LABELLED_MIX_EPOCH)
+        return masked_mean(errors, allowed.any(-1) & has_begun)
 
     def predict(self, features: Tensor) -> Prediction:
         logits = self.head(features)
@@ -78,5 +83,5 @@ class OpenMix(NCDModel):
         centres = kmeans_centres(features - mean, self.num_novel)
         bias = -centres @ mean - centres.square().sum(-1) / 2  # with it, the nearest centre has the highest logit
         best, second = (features @ centres.T + bias).topk(2).values.T
-        scale = 3 / (best - second).mean().clamp(min=1e-7)  # a typical image is then just an anchor
+        scale = _TYPICAL_LEAD / (best - second).mean().clamp(min=1e-7)
         self.head.novel.load_state_dict({"weight": scale * centres, "bias": scale * bias})

@@ -18,7 +18,7 @@ from mmncd.models.backbones.hub import load_pretrained_backbone
 from mmncd.models.backbones.layout import use_channels_last
 from mmncd.models.losses import PlugInLoss
 from mmncd.ops.precision import autocast, widen
-from mmncd.pretrained.weights import Weights, load_all, read_weights, under
+from mmncd.pretrained.weights import Weights, load_all, read_weights, with_prefix
 from mmncd.registry import MODELS
 from mmncd.structures import Batch, Prediction, Scores
 
@@ -35,20 +35,39 @@ class NCDModel(BaseModel):
 
     Args:
         backbone: The config of any MMPreTrain backbone, or of a `HubBackbone`.
+        num_known: The number of known classes. `mmncd train` fills this in, and the next two.
+        num_novel: The number of clusters.
+        data_preprocessor: The config of the module that makes the views.
         losses: Plug-in terms by name, each a module from (logits, labels) to a scalar. None leaves one out.
         last_stage_only: Whether to freeze the backbone up to its last stage.
         start_from: The weights of the stage before.
         neck: The config of an MMPreTrain neck, or a list of them, which takes the backbone's output.
+
+    Attributes:
+        width: The number of features that `encode` gives.
+        epoch: The current epoch, from 0. It is a tensor, as is `progress`, which runs from 0 to 1.
+        static: The method has fixed shapes and never reads a tensor on the host, so its step can be one CUDA graph.
+        takes_plug_ins: It adds the terms under `losses`, which need a known and a novel head.
+        assumes_disjoint: It takes every unlabelled image to be of a novel class, so generalised data is refused.
+        refreshes_augmented: `refresh` sees a training view of each image, and not the plain one.
+        concludes: `conclude` must run before it can predict.
+        trains: It has a `loss`.
+        averaged_buffers: The names of the buffers that processes average, as they do BatchNorm's statistics.
+
+    Example:
+        >>> @MODELS.register_module()
+        ... class Mine(NCDModel):
+        ...     def loss(self, batch): ...
+        ...     def predict(self, features): ...
     """
 
-    # A static method has fixed shapes and never reads a tensor on the host, so its step can be one CUDA graph.
     static = True
-    takes_plug_ins = True  # the terms under `losses` need a known and a novel head
-    assumes_disjoint = True  # that no unlabelled image is of a known class. Generalised data is then refused
-    refreshes_augmented = False  # whether `refresh` sees a training view, and not the plain one
-    concludes = False  # whether `conclude` must run before the model can predict
+    takes_plug_ins = True
+    assumes_disjoint = True
+    refreshes_augmented = False
+    concludes = False
     trains = True
-    averaged_buffers: tuple[str, ...] = ()  # by name: those that processes average, as they do BatchNorm's statistics
+    averaged_buffers: tuple[str, ...] = ()
     epoch: Tensor
     progress: Tensor
     has_concluded: Tensor
@@ -94,15 +113,15 @@ class NCDModel(BaseModel):
         self.register_buffer("has_concluded", torch.zeros((), dtype=torch.uint8), persistent=self.concludes)
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
-        """The terms of the objective, named `loss_*`. Entries without "loss" in their name are only logged."""
+        """The terms of the objective on `batch`, named `loss_*`. Entries without "loss" in the name are only logged."""
         raise NotImplementedError
 
     def predict(self, features: Tensor) -> Prediction:
-        """Logits for the features [1, batch, width] of one plain view."""
+        """Logits for the `features` [1, batch, width] of one plain view."""
         raise NotImplementedError
 
     def novelty(self, logits: Tensor) -> Tensor:
-        """How unlike every class each image is, given its logits [batch, class] from `predict`."""
+        """How unlike every class each image is, given its `logits` [batch, class] from `predict`."""
         return 1 - logits.softmax(-1).amax(-1)
 
     def forward(self, inputs: Batch, data_samples: None = None, mode: str = "tensor") -> Any:
@@ -114,7 +133,7 @@ class NCDModel(BaseModel):
         return [self.predict(features)] if mode == "predict" else features
 
     def encode(self, views: list[Tensor]) -> Tensor:
-        """Features [view, batch, width]. Views of one size pass through the backbone together."""
+        """Features [view, batch, width]. The `views` of one size pass through the backbone together."""
         parts = self.backbone_and_neck()
         return torch.cat([self.encode_by(parts, group.flatten(0, 1)).unflatten(0, group.shape[:2]) for group in views])
 
@@ -128,7 +147,7 @@ class NCDModel(BaseModel):
             return widen(extract_features(parts["backbone"], images, parts["neck"] if self.with_neck else None))
 
     def plug_in_losses(self, logits: Scores, labels: Tensor) -> dict[str, Tensor]:
-        """The terms under `model.losses`."""
+        """The terms under `model.losses`, for these `logits` and `labels`."""
         return {f"loss_{name}": term(logits, labels) for name, term in self.losses.items()}
 
     def start_epoch(self, epoch: int, max_epochs: int) -> None:
@@ -147,7 +166,7 @@ class NCDModel(BaseModel):
         return False
 
     def refresh(self, features: Tensor, labels: Tensor) -> None:
-        """Work on the features [image id, width] of all training images at once, without gradient."""
+        """Work on the `features` [image id, width] and `labels` of all training images at once, without gradient."""
         raise NotImplementedError
 
     @property
@@ -156,7 +175,10 @@ class NCDModel(BaseModel):
         return not self.concludes or bool(self.has_concluded)
 
     def conclude(self, features: Tensor, labels: Tensor) -> None:
-        """Fit what `predict` needs, such as k-means centres, on the same. Training must not depend on it."""
+        """Fit what `predict` needs, such as k-means centres, on the `features` and `labels` of all training images.
+
+        It runs before the model is scored or saved for good. Training must not depend on it.
+        """
         raise NotImplementedError
 
     def get_layer_depth(self, name: str) -> tuple[int, int]:
@@ -188,9 +210,9 @@ class NCDModel(BaseModel):
 
     def inherit(self, weights: Weights) -> None:
         """Take over the backbone of the stage before, and its neck and known head if both stages have them."""
-        load_all(self.backbone, under("backbone.", weights), "backbone")
-        if self.with_neck and (stored_neck := under("neck.", weights)):
+        load_all(self.backbone, with_prefix("backbone.", weights), "backbone")
+        if self.with_neck and (stored_neck := with_prefix("neck.", weights)):
             load_all(self.neck, stored_neck, "neck")
-        stored_head = under("head.known.", weights)
+        stored_head = with_prefix("head.known.", weights)
         if stored_head and any(name.startswith("head.known.") for name in self.state_dict()):
             load_all(self.head.known, stored_head, "known head")

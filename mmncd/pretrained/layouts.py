@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from mmncd.errors import UserError
-from mmncd.pretrained.weights import Weights, under, without_sources
+from mmncd.pretrained.weights import Weights, with_prefix, without_sources
 
 if TYPE_CHECKING:
     from mmengine import Config
@@ -62,7 +62,7 @@ class Pretrained:
         if (vit := self.embedder["network"])["type"].removeprefix("mmpretrain.") != "VisionTransformer":
             return self
         embedder = self.embedder | dict(network=dict(type="LayerPooling", vit=vit), neck=None)
-        return Pretrained(embedder, _prefixed("network.vit.", under("network.", self.weights)), self.size)
+        return Pretrained(embedder, _prefixed("network.vit.", with_prefix("network.", self.weights)), self.size)
 
 
 def from_timm(config: Mapping[str, Any], weights: Weights) -> Pretrained:
@@ -167,7 +167,7 @@ def _renamed(weights: Weights, names: Mapping[str, str]) -> Weights:
     """Without the prefix of a classifier's checkpoint, and with each layer's query, key and value joined."""
     prefix = next((name.partition("embeddings.")[0] for name in weights if name.endswith("embeddings.cls_token")), "")
     renamed = {}
-    for name, value in under(prefix, weights).items():
+    for name, value in with_prefix(prefix, weights).items():
         for theirs, ours in names.items():
             name = name.replace(theirs, ours)
         renamed[name] = value
@@ -191,9 +191,9 @@ def from_mmpretrain(config: "Config", weights: Weights) -> Pretrained:
     embedder: dict[str, Any] = {"network": network, "bgr": bgr}
     for key, usual in _IMAGENET.items():
         embedder[key] = [value / 255 for value in inputs[key]][:: -1 if bgr else 1] if inputs.get(key) else usual
-    kept = _prefixed("network.", under("backbone.", weights) or weights)
+    kept = _prefixed("network.", with_prefix("backbone.", weights) or weights)
     if neck := _pooling_neck(config.model):
-        embedder["neck"], kept = neck, kept | _prefixed("neck.", under("neck.", weights))
+        embedder["neck"], kept = neck, kept | _prefixed("neck.", with_prefix("neck.", weights))
     sides = [step.get("scale") or step.get("crop_size") for step in dataset.get("pipeline", [])]
     sides = [side if isinstance(side, int) else min(side) for side in sides if side]
     sides = sides or [32 if "CIFAR" in network["type"] else 224]

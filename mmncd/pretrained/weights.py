@@ -29,11 +29,13 @@ def read_weights(location: str) -> Weights:
     if "head_lab.prototypes.weight" not in weights:
         return weights
     return {
-        ours + name: value for theirs, ours in _AUTHORS_NAMES.items() for name, value in under(theirs, weights).items()
+        ours + name: value
+        for theirs, ours in _AUTHORS_NAMES.items()
+        for name, value in with_prefix(theirs, weights).items()
     }
 
 
-def under(prefix: str, weights: Mapping[str, Tensor]) -> Weights:
+def with_prefix(prefix: str, weights: Mapping[str, Tensor]) -> Weights:
     """The weights whose names start with `prefix`, without it."""
     return {name.removeprefix(prefix): value for name, value in weights.items() if name.startswith(prefix)}
 

@@ -29,11 +29,11 @@ def warnings_about(found: Fit, features: Features, self_check: float | None, ask
         yield f"The new classes are unstable: their mean confidence is only {confidence:.2f}. {remedies}"
 
     if job.closed:
-        strays = np.isin(found.classes[found.classifier.classify(features)[is_new]], job.closed).sum()
-        if strays > 0.02 * is_new.sum():
+        num_like_known = np.isin(found.classes[found.classifier.classify(features)[is_new]], job.closed).sum()
+        if num_like_known > 0.02 * is_new.sum():
             yield (
-                f"{strays} of the pile's images look more like a known class than a new one, and `predict` will name "
-                "them so. Leave out --all-new if the pile may hold known classes."
+                f"{num_like_known} of the pile's images look more like a known class than a new one, and `predict` "
+                "will name them so. Leave out --all-new if the pile may hold known classes."
             )
 
 

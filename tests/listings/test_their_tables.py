@@ -14,7 +14,7 @@ from mmncd.listings.reading import read_listing
 def read_labels(source, **columns):
     """By each file's path from the current folder."""
     listing = read_listing(source, "KNOWN", Choice(**columns), labelled=True)
-    paths = [os.path.relpath(item.under(listing.root).path) for item in listing.items]
+    paths = [os.path.relpath(item.rooted_at(listing.root).path) for item in listing.items]
     return dict(zip(paths, listing.labels, strict=True))
 
 
@@ -181,7 +181,7 @@ def test_other_tools_tables(kind):
     Path(table).write_text(text)
     assert read_labels(table) == {cat: "cat", dog: "dog"}
     pile = read_listing(table, "PILE", Choice(), labelled=False)
-    assert [os.path.relpath(item.under(pile.root).path) for item in pile.items] == [cat, dog]
+    assert [os.path.relpath(item.rooted_at(pile.root).path) for item in pile.items] == [cat, dog]
 
 
 @pytest.mark.parametrize(

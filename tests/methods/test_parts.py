@@ -20,7 +20,7 @@ from mmncd.models.queue import Queue
 from mmncd.ops.matching import matched_hits
 from mmncd.ops.pairs import same_top_k
 from mmncd.ops.ramps import ramp_up
-from mmncd.pretrained.weights import under
+from mmncd.pretrained.weights import with_prefix
 
 RESNET = dict(type="mmpretrain.ResNet_CIFAR", depth=18, base_channels=4, stem_channels=4)
 VIT_ARCH = dict(embed_dims=16, num_layers=2, num_heads=2, feedforward_channels=16)
@@ -147,7 +147,7 @@ def test_rs_plus_widens_the_known_head():
 def test_a_fixed_network_stays_as_the_stage_before_left_it(config, stage, fixed):
     mmncd.train(config, "run", options=tiny(config) | {"stages_dir": "stages"})
     (earlier,) = Path("stages").glob(f"{stage}-*")
-    assert same_weights(under(fixed, weights("run")), under("backbone.", weights(earlier)))
+    assert same_weights(with_prefix(fixed, weights("run")), with_prefix("backbone.", weights(earlier)))
 
 
 def test_fewer_images_than_centres_are_refused():

@@ -9,7 +9,7 @@ from mmncd.errors import UserError
 from mmncd.models.backbones.embedder import Embedder
 from mmncd.pretrained import layouts
 from mmncd.pretrained.resolving import resolve
-from mmncd.pretrained.weights import is_url, load_all, read_weights, under
+from mmncd.pretrained.weights import is_url, load_all, read_weights, with_prefix
 from mmncd.registry import MODELS
 
 
@@ -56,4 +56,4 @@ def load_pretrained_backbone(backbone: Any, init_cfg: Mapping[str, Any]) -> None
         )
     weights = layouts.in_mmpretrain_names(read_weights(location))
     prefix = (init_cfg.get("prefix") or "backbone").rstrip(".") + "."
-    load_all(backbone, under(prefix, weights) or weights, "backbone")
+    load_all(backbone, with_prefix(prefix, weights) or weights, "backbone")
