@@ -70,6 +70,6 @@ def _without_surplus(distances: Tensor, clusters: Tensor, labelled: Tensor) -> T
     capacity, sizes = math.ceil(len(clusters) / count), clusters.bincount(minlength=count)
     order = distances.gather(1, clusters[:, None])[:, 0].masked_fill(labelled, -1).argsort(stable=True)
     order = order[clusters[order].argsort(stable=True)]
-    ranks = order.argsort() - (sizes.cumsum(0) - sizes)[clusters]
+    ranks = order.argsort() - torch.searchsorted(clusters[order], clusters)  # within the cluster
     with_room = distances.masked_fill(sizes >= capacity, torch.inf).argmin(1)
     return torch.where((ranks >= capacity) & ~labelled, with_room, clusters)
