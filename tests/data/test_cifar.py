@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import ROOT, cfg_options, command, run, train
+from piles import write_dinov2
 
 from mmncd import UserError
 from mmncd.data.cifar import read_cifar10, read_cifar100
@@ -94,6 +95,13 @@ def test_the_cifar10_config_trains_on_a_copy_with_one_warning(caplog):
     assert "agnostic/all_test/acc" in train(config="iic/cifar10", base=options)
     assert caplog.text.count("differs from the official files") == 1
     assert "The recipe differs from the published one (data.limit, " in caplog.text
+
+
+def test_a_generalised_config_trains_on_a_copy():
+    write_cifar10("data")
+    options = {"model.backbone.name": str(write_dinov2("vit", depth=3)), "train_cfg.max_epochs": 1}
+    options |= {"train_dataloader.batch_size": 16, "train_dataloader.num_workers": 0}
+    assert "generalised/all/acc" in train(config="simgcd/cifar10", base=options)
 
 
 def test_the_cpu_configs_share_one_pretraining():

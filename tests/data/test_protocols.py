@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 from helpers import FIXTURES
 from PIL import Image
+from piles import write_dinov2
 from scipy.io import savemat
 
+import mmncd
 from mmncd import UserError
 from mmncd.data.protocols import training_rows
 from mmncd.data.sources import Images, Source
@@ -109,16 +111,22 @@ def pets(root, rows):
     return [root / f"images/{stem}.jpg" for stem, *_ in rows]
 
 
-@pytest.mark.parametrize("write", [cub, cars, aircraft, pets])
-def test_a_fine_grained_set_has_its_published_split(write):
+def write_miniature(write):
+    """Two training images and a test image of each class, under the config's own root."""
     name = write.__name__
-    old, new = PUBLISHED[name]["old"], PUBLISHED[name]["new"]
-    numbers = np.arange(len(old + new)).repeat(3)
+    numbers = np.arange(len(PUBLISHED[name]["old"] + PUBLISHED[name]["new"])).repeat(3)
     stems = np.random.default_rng(0).permutation(len(numbers))  # the lists' order is not that of the names
     rows = [(f"{stems[row]:04}", int(number), row % 3 > 0) for row, number in enumerate(numbers)]
     for path in write(Path(load_config(f"gcd/{name}").data.root), rows):
         path.parent.mkdir(parents=True, exist_ok=True)
-        Image.new("RGB", (12, 8)).save(path)
+        Image.effect_noise((12, 8), 50).convert("RGB").save(path)
+    return rows
+
+
+@pytest.mark.parametrize("write", [cub, cars, aircraft, pets])
+def test_a_fine_grained_set_has_its_published_split(write):
+    name, rows = write.__name__, write_miniature(write)
+    old, new = PUBLISHED[name]["old"], PUBLISHED[name]["new"]
     number_of = {stem: number for stem, number, _ in rows}
     pool = [stem for stem, number, training in rows if training and number in old]
     half = {pool[position] for position in np.random.RandomState(0).permutation(len(pool))[: len(pool) // 2]}
@@ -130,3 +138,17 @@ def test_a_fine_grained_set_has_its_published_split(write):
         assert sum(map(len, found.values())) == len(rows)
         for split, (_, truth) in task.splits.items():
             assert [(old + new)[number] for number in truth] == [number_of[stem] for stem in found[split]]
+
+
+@pytest.mark.parametrize("method", ["gcd", "simgcd", "selex"])
+def test_a_published_recipe_trains_on_a_miniature(method):
+    write_miniature(pets)
+    options = {
+        "model.backbone.name": str(write_dinov2("vit", depth=3)),
+        "train_cfg.max_epochs": 1,
+        "train_dataloader.batch_size": 16,
+        "train_dataloader.num_workers": 0,
+    }
+    metrics = mmncd.train(f"{method}/pets", "run", options=options)
+    old, new = (metrics[f"generalised/{name}/acc"] for name in ("old", "new"))
+    assert metrics["generalised/all/acc"] == pytest.approx((19 * old + 36 * new) / 55)  # images without a label
