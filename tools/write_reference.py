@@ -11,8 +11,9 @@ from typing import Any
 PAGE = Path(__file__).parents[1] / "docs/api.md"
 INTRODUCTION = """# Python reference
 
-Each command of `mmncd` but `review` is a function of the same name, and its flags are keyword arguments. A mistake in
-a call raises [`UserError`](#mmncdusererror). The package carries its types, so an editor shows them.
+Each command of `mmncd` but `review` is a function of the same name, and its flags are keyword arguments, with
+`options` for `--cfg-options`. A mistake in a call raises [`UserError`](#mmncdusererror).
+The package carries its types, so an editor shows them.
 `mmncd.__version__` is its version. This page is written from the docstrings by `tools/write_reference.py`.
 """
 # Under `mmncd.`, each followed by those of its members that are public.
@@ -50,7 +51,7 @@ def describe(name: str, found: Any, is_member: bool) -> str:
     if arguments := [each.replace(annotation=each.empty) for each in arguments_of(found)]:
         parts.append(f"`{name.rpartition('.')[2]}{inspect.Signature(arguments)}`")
     text, *sections = re.split(r"^(Args|Attributes|Returns|Example):\n", inspect.getdoc(found) or "", flags=re.M)
-    parts.append(text.strip())
+    parts.append(("A property. " if isinstance(found, property) else "") + text.strip())
     for title, body in zip(sections[::2], (dedent(body).strip() for body in sections[1::2]), strict=True):
         if title == "Example":
             parts.append("```python\n" + re.sub(r"^(>>>|\.\.\.) ", "", body, flags=re.M) + "\n```")

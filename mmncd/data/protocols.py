@@ -29,10 +29,14 @@ def training_rows(
     # As GCD's code draws them: from the pool in the data set's own order, and not class by class.
     drawn, hidden = np.split(np.random.RandomState(0).permutation(len(known)), [int(labelled_share * len(known))])
     unlabelled = np.sort(np.r_[known[hidden], novel])
-    if source.train.images.ndim > 1:  # files are in the order of their names, but arrays may lie class by class
-        digests = [blake2b(source.train.images[row].tobytes(), digest_size=8).hexdigest() for row in unlabelled]
-        unlabelled = unlabelled[np.argsort(digests, kind="stable")]
-    return np.sort(known[drawn]), unlabelled
+    digests = [_digest(source.train.images[row]) for row in unlabelled]
+    return np.sort(known[drawn]), unlabelled[np.argsort(digests, kind="stable")]
+
+
+def _digest(image: np.ndarray | bytes) -> str:
+    """What to sort by. Arrays may lie class by class, and so may files by name, as in Abyssinian_1.jpg."""
+    content = image.rpartition(b"/")[2] if isinstance(image, bytes) else image.tobytes()
+    return blake2b(content, digest_size=8).hexdigest()
 
 
 def _long_tail(truth: np.ndarray, imbalance: float) -> np.ndarray:

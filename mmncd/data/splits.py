@@ -1,4 +1,4 @@
-"""Dividing a data set into known and novel classes. No other code sees all the labels."""
+"""Dividing a data set into known and novel classes. Only this file and protocols.py see all the labels."""
 
 import hashlib
 import json

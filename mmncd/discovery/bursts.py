@@ -15,6 +15,11 @@ TIGHTNESS = 0.2
 ISOLATION = 2
 LONG_BURST = 10  # a larger group may be a tight class, so it must be tighter in proportion
 CLASS_SHARE = 0.75  # of the squared distance between any two photos: the guess for those of a class, without labels
+FEWEST_BURSTS = 8  # a pile that falls into fewer tight groups is sorted already: they are its classes
+FEWEST_LONG_BURSTS = 30  # the same, without labels and for groups that are as large as a class may be
+# A group's squared distance to the nearest other, as a share of that to any. Bursts lie below it, since each is
+# near the other bursts of its class.
+NO_KIN, NO_KIN_IF_LONG = 0.62, 0.45
 
 
 def without_copies(features: Features, labels: np.ndarray, closed: tuple[int, ...]) -> np.ndarray:
@@ -71,13 +76,12 @@ def _class_spread(features: np.ndarray, labels: np.ndarray) -> float | None:
 def _are_classes(features: np.ndarray, groups: np.ndarray, guessed: bool) -> bool:
     """Whether tight groups are the classes themselves. Bursts would be many, and would fall into classes in turn."""
     sizes = np.bincount(groups)
-    if len(sizes) < 8:
+    if len(sizes) < FEWEST_BURSTS:
         return True
     if not guessed or np.median(sizes[groups]) == 1:
         return False
     means = class_means(features, groups)
-    # The distance to the nearest group, as a share of that to any. It is high where groups have no kin.
     share = np.median(np.square(means - means[nearest_neighbours(means, 1)[:, 0]]).sum(1)) / (2 * means.var(0).sum())
     if np.median(sizes) > LONG_BURST:
-        return len(sizes) < 30 or share > 0.45
-    return share > 0.62
+        return len(sizes) < FEWEST_LONG_BURSTS or share > NO_KIN_IF_LONG
+    return share > NO_KIN

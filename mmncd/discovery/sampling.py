@@ -21,6 +21,7 @@ WIDTH = 384  # the principal axes that are kept
 KNOWN_ROWS, PILE_ROWS = 1500, 2500  # the rows that are sampled, or ten for each class if that is more
 UNUSUAL = 600  # rows that may be added to the sample of a larger pile
 REFERENCES = 1000  # rows that stand for its bulk
+TOGETHER = 0.8  # a far row is added if other far rows are this much nearer to it than the bulk is
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def _sample_pile(features: Features, rows: np.ndarray, limit: int, seed: int) ->
     to_bulk = in_chunks(lambda chunk: _to_fifth_nearest(features[chunk], bulk), rows)
     far = np.argsort(to_bulk)[-UNUSUAL:]
     # The mere outliers of a common class stay out. So many of them would pass for a class.
-    together = _to_fifth_nearest(features[rows[far]], features[rows[far]]) < 0.8 * to_bulk[far]
+    together = _to_fifth_nearest(features[rows[far]], features[rows[far]]) < TOGETHER * to_bulk[far]
     return rows[np.union1d(drawn, far[together])]
 
 

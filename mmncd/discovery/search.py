@@ -12,6 +12,8 @@ from mmncd.discovery.naming import name_clusters
 from mmncd.discovery.recognising import recognise
 from mmncd.discovery.space import Space, fit_space
 
+# A class is recognised by its examples if it has this share of the largest class's, held between these two counts.
+ENOUGH_SHARE, ENOUGH_EXAMPLES = 0.6, (2, 8)
 # (novel points, count, cuts of them that are known already) -> each point's cluster
 Cluster = Callable[[np.ndarray, int, Sequence[np.ndarray]], np.ndarray]
 
@@ -30,7 +32,7 @@ class Search:
         self.pile, self.num_known, self.all_new = labels == UNLABELLED, len(closed), closed.all()
         # By class, and last for all new ones: whether its examples are enough to go by, and whether they are used so.
         sizes = np.bincount(labels[~self.pile])
-        self.well_labelled = np.append(sizes >= np.clip(0.6 * sizes.max(initial=0), 2, 8), False)
+        self.well_labelled = np.append(sizes >= np.clip(ENOUGH_SHARE * sizes.max(initial=0), *ENOUGH_EXAMPLES), False)
         self.recognisable = self.well_labelled & np.append(~closed, False)
 
     def run(self, num_new: int | None) -> tuple[np.ndarray, tuple[int, int]]:

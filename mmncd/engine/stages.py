@@ -69,9 +69,11 @@ def source_of(cfg: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def require_fitting_method(cfg: Mapping[str, Any]) -> None:
-    if is_generalised(cfg["data"].get("labelled_share")) and getattr(
-        _class_of(cfg["model"]), "assumes_disjoint", False
-    ):
+    if not is_generalised(cfg["data"].get("labelled_share")):
+        return
+    if cfg["model"].get("all_new"):
+        raise UserError("model.all_new assumes disjoint classes. Remove it, or set data.labelled_share=None.")
+    if getattr(_class_of(cfg["model"]), "assumes_disjoint", False):
         raise UserError(
             f"{cfg.get('method', 'The model')} assumes disjoint classes: that no unlabelled image is of a known "
             "class. It would force them all into novel clusters. Remove data.labelled_share, or use a method of the "

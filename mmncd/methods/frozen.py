@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from mmncd.models import PrototypeClassifier
@@ -37,15 +36,15 @@ class FrozenDiscoverer(PrototypeClassifier):
         points, seed = features.cpu().numpy(), int(np.random.randint(2**30))
         job = Job(self.num_novel, tuple(range(self.num_known)) if self.all_new else (), seed=seed)
         found = conclude(points, search(points, labels.cpu().numpy(), job, first_new=self.num_known))
-        arrays = vars(found.classifier.space) | vars(found.classifier)
-        fitted = {name: torch.tensor(arrays[name]).to(features) for name in arrays.keys() - {"space"}}
+        classifier, space = found.classifier, found.classifier.space
         # Few images give fewer axes, and a class may end up empty. Zeros stand in for both.
-        spare, prototypes = len(self.matrix) - len(fitted["matrix"]), fitted["prototypes"]
-        self.axes.copy_(F.pad(fitted["axes"], (0, spare)))
-        self.matrix.copy_(F.pad(fitted["matrix"], (0, spare, 0, spare)))
-        self.prototypes.zero_()[found.classes] = torch.cat(
-            [F.pad(prototypes[:, :-1], (0, spare)), prototypes[:, -1:]], 1
-        )
-        self.usual_similarity[found.classes] = fitted["usual_similarity"]
-        for name in ("centre", "lift", "floor"):
-            self.get_buffer(name).copy_(fitted[name])
+        used, spare = len(space.matrix), len(self.matrix) - len(space.matrix)
+        prototypes = np.zeros(self.prototypes.shape)
+        prototypes[found.classes[:, None], [*range(used), -1]] = classifier.prototypes  # the lift stays last
+        self.prototypes.copy_(torch.tensor(prototypes))
+        self.axes.copy_(torch.tensor(np.pad(classifier.axes, ((0, 0), (0, spare)))))
+        self.matrix.copy_(torch.tensor(np.pad(space.matrix, (0, spare))))
+        self.centre.copy_(torch.tensor(classifier.centre))
+        self.lift.fill_(space.lift)
+        self.floor.fill_(space.floor)
+        self.usual_similarity[found.classes] = torch.tensor(classifier.usual_similarity).to(features)

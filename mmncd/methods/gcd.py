@@ -24,7 +24,7 @@ class GCD(NCDModel):
     Args:
         projector: The widths of the projection head: hidden, bottleneck and output.
         supervised_weight: λ.
-        starts: How often k-means is run on all training images, once training is over.
+        starts: How often k-means is run on all training images, each time the model is scored.
     """
 
     takes_plug_ins = False

@@ -27,7 +27,7 @@ class SelEx(GCD):
         temperature: Of L_USE.
         level_epochs: Level k takes part from k times this many epochs.
         balanced: Whether k-means leans towards equal sizes. Turn it off for long-tailed data.
-        starts: How often k-means is run once training is over. `projector` and `supervised_weight` are GCD's.
+        starts: How often k-means is run each time the model is scored. The other arguments are GCD's.
     """
 
     refreshes_augmented = True

@@ -7,7 +7,6 @@ from typing import Any
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mmncd.errors import UserError
 from mmncd.models import NCDModel
 from mmncd.models.heads import DINOHead
 from mmncd.ops.contrast import representation_loss
@@ -56,15 +55,13 @@ class SimGCD(NCDModel):
 
     def objective(self, cosines: Tensor, projections: Tensor, labels: Tensor) -> dict[str, Tensor]:
         """`cosines` is [view, batch, class], and `projections` [view·batch, width] at unit length."""
-        if len(cosines) < 2:
-            raise UserError("One view of an image is too few to compare. Raise its count in data.views.")
+        instance, supervised = representation_loss(projections @ projections.T, labels)
         first, last = self.teacher_temperatures
         teacher_temperature = first + (last - first) * (self.epoch / max(self.warmup - 1, 1)).clamp(max=1)
         targets = (cosines.detach() / teacher_temperature).softmax(-1)
         other_views = (targets.sum(0) - targets) / (len(targets) - 1)
         logits = cosines / self.temperature
         mean_p = logits.softmax(-1).mean((0, 1))
-        instance, supervised = representation_loss(projections @ projections.T, labels)
 
         weight, rest = self.supervised_weight, 1 - self.supervised_weight
         return {

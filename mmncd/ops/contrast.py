@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from mmncd.errors import UserError
 from mmncd.ops.entropy import positives_nll
 from mmncd.ops.masks import masked_mean
 
@@ -11,6 +12,8 @@ LABELLED_TEMPERATURE = 0.07  # SupCon's (Khosla et al., 2020), which GCD and its
 
 def by_view(values: Tensor, similarity: Tensor) -> Tensor:
     """[..., batch] -> [..., view·batch]."""
+    if len(similarity) == values.shape[-1]:
+        raise UserError("One view of an image is too few to compare. Raise its count in data.views.")
     return values.tile(len(similarity) // values.shape[-1])
 
 

@@ -1,6 +1,7 @@
 """Semi-supervised k-means (Vaze et al., CVPR 2022), in which labelled points stay in the cluster of their class."""
 
 import math
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
@@ -26,22 +27,34 @@ def semi_supervised_kmeans(
 
     With `balanced`, as SelEx has it, as many iterations come first that cap the clusters' sizes.
     """
-    best = torch.inf, points, labels
-    for _ in range(starts):
-        centres, is_free = _seeded(points, labels, count)
-        for rounds in [*range(iterations if balanced else 0), *[None] * iterations]:
-            distances = squared_distances(points, centres)
-            clusters = torch.where(labels >= 0, labels, distances.argmin(1))
-            inertia = float(distances.gather(1, clusters[:, None]).sum())
-            for _ in range(rounds or 0):
-                clusters = _without_surplus(distances, clusters, labels >= 0)
-            moved = _means_or_farthest(points, clusters, distances, labels)
-            moved = moved if rounds is None else torch.where(is_free[:, None], moved, centres)
-            best = min(best, (inertia, moved, clusters), key=lambda iterate: iterate[0])
-            has_settled, centres = (moved - centres).norm(dim=1).sum() ** 2 < TOLERANCE, moved
-            if has_settled and rounds is None:
-                break
-    return best[1:]
+    iterates = (each for _ in range(starts) for each in _iterates(points, labels, count, iterations, balanced))
+    return min(iterates, key=lambda iterate: iterate[0])[1:]
+
+
+def _iterates(
+    points: Tensor, labels: Tensor, count: int, iterations: int, balanced: bool
+) -> Iterator[tuple[float, Tensor, Tensor]]:
+    """The inertia, the centres and the clusters after each iteration of one start."""
+    centres, is_free = _seeded(points, labels, count)
+    for rounds in range(iterations if balanced else 0):  # the cap tightens, and the labelled centres stay
+        distances, clusters, inertia = _assign(points, centres, labels)
+        for _ in range(rounds):
+            clusters = _without_surplus(distances, clusters, labels >= 0)
+        centres = torch.where(is_free[:, None], _means_or_farthest(points, clusters, distances, labels), centres)
+        yield inertia, centres, clusters
+    for _ in range(iterations):
+        distances, clusters, inertia = _assign(points, centres, labels)
+        previous, centres = centres, _means_or_farthest(points, clusters, distances, labels)
+        yield inertia, centres, clusters
+        if (centres - previous).norm(dim=1).sum() ** 2 < TOLERANCE:
+            return
+
+
+def _assign(points: Tensor, centres: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, float]:
+    """The squared distances [point, centre], each point's cluster, and the inertia."""
+    distances = squared_distances(points, centres)
+    clusters = torch.where(labels >= 0, labels, distances.argmin(1))
+    return distances, clusters, float(distances.gather(1, clusters[:, None]).sum())
 
 
 def _seeded(points: Tensor, labels: Tensor, count: int) -> tuple[Tensor, Tensor]:

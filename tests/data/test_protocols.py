@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import FIXTURES
+from helpers import FIXTURES, write_folders
 from PIL import Image
 from piles import write_dinov2
 from scipy.io import savemat
@@ -68,6 +68,14 @@ def test_imbalance_gives_known_and_novel_classes_a_long_tail_and_leaves_the_test
 def test_a_wrong_value_is_named(key, value):
     with pytest.raises(UserError, match=f"data.{key} is {value!r}"):
         digits(**{key: value})
+
+
+def test_the_unlabelled_files_are_not_in_the_order_of_names_that_tell_their_class():
+    for path in list(write_folders(counts=(("train", 20), ("test", 1))).rglob("*.png")):
+        path.rename(path.with_name(f"{path.parent.name}_{path.name}"))
+    task = load_task({"type": "ClassFolders", "root": "photos", "known": 2, "labelled_share": 0.5, "canvas": 8})
+    truth = task.splits["unlabelled_train"].truth
+    assert np.mean(truth[1:] == truth[:-1]) < 0.5  # class by class, it would be 0.95
 
 
 def write_lines(path, lines):
@@ -145,6 +153,7 @@ def test_a_published_recipe_trains_on_a_miniature(method):
     write_miniature(pets)
     options = {
         "model.backbone.name": str(write_dinov2("vit", depth=3)),
+        "model.projector": (8, 8, 32),
         "train_cfg.max_epochs": 1,
         "train_dataloader.batch_size": 16,
         "train_dataloader.num_workers": 0,

@@ -14,6 +14,8 @@ import mmncd
 from mmncd import UserError
 from mmncd.data.datasets import TrainingImages
 from mmncd.data.samplers import LabelWeightedSampler
+from mmncd.engine.config import load_config
+from mmncd.engine.stages import task_of
 from mmncd.files.saved import read_saved
 
 ON_FOLDERS = {"data.root": "photos", "data.known": 2, "data.canvas": 14, "data.size": 14, "model.backbone.name": "vit"}
@@ -30,6 +32,39 @@ def test_a_method_that_assumes_disjoint_classes_is_refused(config):
     with pytest.raises(UserError, match=r"assumes disjoint classes.*simgcd"):
         mmncd.train(config, "run", options={"data.labelled_share": 0.5})
     assert not Path("run").exists()
+
+
+def test_the_frozen_baseline_is_refused_if_told_that_such_a_pile_is_all_new(photos):
+    with pytest.raises(UserError, match=r"all_new assumes disjoint classes"):
+        mmncd.train("frozen/folders_dinov2", "run", options=ON_FOLDERS | {"model.all_new": True})
+
+
+@pytest.mark.parametrize("config", ["gcd/digits", "simgcd/digits", "selex/digits"])
+def test_a_single_view_is_refused(config):
+    with pytest.raises(UserError, match="One view of an image is too few"):
+        mmncd.train(config, "run", options=tiny(config) | {"data.views.large.count": 1})
+
+
+@pytest.mark.parametrize("method", ["frozen", "selex"])
+def test_moving_hidden_files_between_class_folders_changes_neither_the_count_nor_the_weights(photos, method):
+    for name in COLOURS:  # a file keeps its place within whichever folder it is in, and so does the labelled draw
+        for place, path in enumerate(sorted(Path("photos/train", name).iterdir())):
+            path.rename(path.with_name(f"{place:02}_{path.name}"))
+    config, options = f"{method}/folders_dinov2", ON_FOLDERS | {"model.num_novel": "estimate"}
+    if method == "selex":
+        options |= {"model.projector": (8, 8, 16), "train_cfg.max_epochs": 1, "train_dataloader.batch_size": 16}
+    before = mmncd.train(config, "before", options=options)
+
+    shutil.copytree("photos", "moved")
+    for path in task_of(load_config(config, options)).origins["unlabelled_train"]:
+        if (hidden := Path("moved", *Path(path.decode()).parts[-3:])).parent.name == "ant":
+            [novel] = Path("moved/train/dog").glob(f"{hidden.name[:2]}_*")
+            novel.rename(hidden.with_name(novel.name))
+            hidden.rename(novel.with_name(hidden.name))
+    after = mmncd.train(config, "after", options=options | {"data.root": "moved"})
+    assert after["generalised/all/acc"] != before["generalised/all/acc"]
+    assert after["estimated_num_novel"] == before["estimated_num_novel"]
+    assert same_weights(weights("before"), weights("after"))
 
 
 def test_a_generalised_method_also_takes_disjoint_data():
