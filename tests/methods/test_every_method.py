@@ -68,10 +68,17 @@ def test_iic_learns_the_digits():
     assert metrics["agnostic/known_test/acc"] > 90
 
 
-@pytest.mark.parametrize("method", ["gcd", "simgcd", "selex"])
-def test_a_generalised_method_learns_the_digits(method):
-    """k-means on the untrained network's features gives about 50."""
-    metrics = mmncd.train(f"{method}/digits", options={"train_cfg.max_epochs": 12})
+def test_simgcd_learns_the_digits():
+    """Untrained, it gives about 25."""
+    assert mmncd.train("simgcd/digits", options={"train_cfg.max_epochs": 12})["generalised/all/acc"] > 70
+
+
+@pytest.mark.parametrize(("method", "term"), [("gcd", "loss_supcon"), ("selex", "loss_sse")])
+def test_a_method_that_ends_in_kmeans_learns_the_digits(method, term):
+    """K-means sorts the digits well even on an untrained network, so only the loss shows the learning."""
+    metrics = mmncd.train(f"{method}/digits", "run", options={"train_cfg.max_epochs": 5, "model.starts": 10})
+    first, *_, last = read_saved(Path("run/final.pth"))["history"]
+    assert last[term] < 0.85 * first[term]
     assert metrics["generalised/all/acc"] > 70
 
 
