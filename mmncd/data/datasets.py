@@ -129,4 +129,5 @@ class EvaluationImages(BatchedImages):
             split=np.repeat([SPLITS.index(name) for name in splits], [len(part.truth) for part in parts]),
         )
         self.metainfo = {"known_classes": task.known_classes, "novel_classes": task.novel_classes}
-        self.metainfo["generalised"] = task.generalised
+        if task.generalised:
+            self.metainfo["generalised"] = True

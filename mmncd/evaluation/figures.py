@@ -85,7 +85,7 @@ def _draw(runner: Runner, history: Sequence[dict[str, float]]) -> Iterator[tuple
         panel = {"Known classes, then novel": (counts, known_names + matched_names)}
         yield "confusion_agnostic", plots.confusions("Task-agnostic, test images", panel, divide_at=num_known)
 
-    if dataset.metainfo["generalised"]:
+    if dataset.metainfo.get("generalised"):
         names, outputs = known_names + matched_names, seen["joint"][pile]
         best_class = match(outputs, truth[pile], len(names))
         panel = {"Old classes, then new": (count_pairs(truth[pile], best_class[outputs], len(names)), names)}
