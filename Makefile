@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint reproduce
+.PHONY: demo test test-processes lint reproduce
 
 demo: .venv/.ready
 	$(BIN)/python tools/train.py configs/iic/digits.py
 
 test: .venv/.ready
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 -m "not processes"
+
+# Every process imports PyTorch anew, so these few tests take a third of the time.
+test-processes: .venv/.ready
+	$(BIN)/pytest -n 2 -m processes
 
 lint: .venv/.ready
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -6,6 +7,7 @@ from hypothesis import settings
 
 # Tests run side by side, and threads that fight for a core are very slow. This precedes the import of torch.
 os.environ["OMP_NUM_THREADS"] = "1"
+gc.set_threshold(20_000)  # at the default of 700, the collector keeps walking the objects of the imported libraries
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")

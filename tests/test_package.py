@@ -112,6 +112,7 @@ def test_a_server_without_libgl_is_told_the_remedy():
     assert "Traceback" not in result.stderr
 
 
+@pytest.mark.processes
 def test_the_wheel_holds_the_configs_and_trains_outside_the_checkout():
     for folder in ("mmncd", "configs"):
         shutil.copytree(ROOT / folder, f"source/{folder}")

@@ -67,6 +67,7 @@ def test_figures_are_drawn_for_any_class_names():
     mmncd.test("iic/folders", "run/final.pth", "run", options=TINY_FOLDERS, figures=True)  # it knows them for its own
 
 
+@pytest.mark.processes
 def test_the_speed_benchmark_prints_a_row_for_each_contender():
     write_folders()
     options = {key: value for key, value in TINY_FOLDERS.items() if not key.startswith("model.backbone")}

@@ -170,6 +170,7 @@ mmncd.discover("known", "pile", "out", backbone="tiny")"""
     assert rows("out/skipped.csv") == [dict(path="huge.png", reason="it is too large for the memory that is free")]
 
 
+@pytest.mark.processes
 def test_two_processes_give_the_result_of_one():
     write_frames(".")
     Path("pile/empty.png").touch()
@@ -187,6 +188,7 @@ def test_two_processes_give_the_result_of_one():
     assert rows("two.csv") == rows("one.csv")
 
 
+@pytest.mark.processes
 def test_the_first_process_stands_in_for_one_that_lacks_the_files():
     Path("elsewhere").mkdir()
     Path("start.py").write_text(

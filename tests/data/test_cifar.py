@@ -111,6 +111,7 @@ def test_the_cpu_configs_share_one_pretraining():
     assert len(list(Path("work_dirs/stages").iterdir())) == 1
 
 
+@pytest.mark.processes
 def test_reproduce_prints_its_rows_and_goes_on_where_it_stopped():
     write_cifar10("data")
     small = {"model.backbone._delete_": True, "model.backbone.type": "SmallConvNet", "model.head.projector": None}
@@ -129,6 +130,7 @@ def test_reproduce_prints_its_rows_and_goes_on_where_it_stopped():
     assert "Training the" not in again.stdout
 
 
+@pytest.mark.processes
 def test_make_reproduce_measures_nothing_without_a_card():
     result = run(
         ["make", "-C", ROOT, "reproduce", f"PYTHON={sys.executable}"], env=os.environ | {"CUDA_VISIBLE_DEVICES": ""}

@@ -148,7 +148,7 @@ def test_a_fine_grained_set_has_its_published_split(write):
             assert [(old + new)[number] for number in truth] == [number_of[stem] for stem in found[split]]
 
 
-@pytest.mark.parametrize("method", ["gcd", "simgcd", "selex"])
+@pytest.mark.parametrize("method", ["simgcd", "selex"])  # SelEx stands for GCD, which it extends
 def test_a_published_recipe_trains_on_a_miniature(method):
     write_miniature(pets)
     options = {

@@ -19,6 +19,8 @@ from mmncd import UserError
 from mmncd.files.safe import locked
 from mmncd.ops.sinkhorn import sinkhorn
 
+pytestmark = pytest.mark.processes
+
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="bit-for-bit checks hold on a CPU")
 FRAGILE = {"default_hooks.mishap.type": "Mishap", "default_hooks.checkpoint.interval": 1, "train_cfg.max_epochs": 5}
 

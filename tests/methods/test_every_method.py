@@ -141,6 +141,7 @@ def test_a_static_method_traces_as_one_graph_for_all_epochs_and_batches(run):
         torch.testing.assert_close(*results)
 
 
+@pytest.mark.processes
 def test_every_method_trains_in_two_processes():
     script = [*command(processes=2)[:-1], str(ROOT / "tests/methods/train_all.py")]
     result = helpers.run(script, env=os.environ | {"PYTHONPATH": str(ROOT / "tests"), "CUDA_VISIBLE_DEVICES": ""})

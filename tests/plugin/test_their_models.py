@@ -343,6 +343,7 @@ def test_a_backbone_trained_here_serves_an_mmpretrain_classifier(ours):
     assert classifier(torch.zeros(2, 3, 16, 16)).shape == (2, 3)
 
 
+@pytest.mark.processes
 def test_the_script_tells_a_backbone_that_trains_from_one_that_does_not():
     result = run(command("LeNet5", "Nothing", tool="check_backbones"))
     first, second, last = result.stdout.splitlines()

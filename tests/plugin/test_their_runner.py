@@ -75,6 +75,7 @@ def scores_in(log):
     return {name: float(value) for name, value in re.findall(r"((?:aware|agnostic)/\S+): (\S+)", log)}
 
 
+@pytest.mark.processes
 def test_mmpretrains_own_scripts_train_score_resume_and_test():
     write_cifar()
     Path("miniature.py").write_text(MINIATURE)
