@@ -19,9 +19,10 @@ from mmncd import UserError
 from mmncd.files.safe import locked
 from mmncd.ops.sinkhorn import sinkhorn
 
-pytestmark = pytest.mark.processes
-
-pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="bit-for-bit checks hold on a CPU")
+pytestmark = [
+    pytest.mark.processes,
+    pytest.mark.skipif(torch.cuda.is_available(), reason="bit-for-bit checks hold on a CPU"),
+]
 FRAGILE = {"default_hooks.mishap.type": "Mishap", "default_hooks.checkpoint.interval": 1, "train_cfg.max_epochs": 5}
 
 
