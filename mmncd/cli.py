@@ -1,6 +1,7 @@
 """The command line. It only parses; PyTorch is imported once a command runs."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -22,6 +23,8 @@ LISTINGS = "a table, a COCO file, a YOLO data set or a MegaDetector result"
 def main(argv: Sequence[str] | None = None) -> None:
     """Run a command as the whole purpose of this process."""
     exit_on_signals()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console in cp1252 cannot show every class name
+        sys.stdout.reconfigure(errors="backslashreplace")
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # idle threads spin for 2^18 cycles, and not for 2^26
     run(argv)
 
@@ -166,7 +169,7 @@ def _add_train(commands: Commands) -> None:
         mmncd.train(args.config, args.work_dir, **_run_arguments(args))
 
     parser = _command(commands, "train", "train a config's stages and score the result", action)
-    _add_run_arguments(parser, overwrite="start afresh; a finished pretraining is still reused")
+    _add_run_arguments(parser, overwrite="start afresh; the old run stays until the new one is complete")
     parser.add_argument("--resume", action="store_true", help="changes nothing: runs always resume")
 
 
@@ -193,7 +196,9 @@ def _add_test(commands: Commands) -> None:
 def _add_benchmark(commands: Commands) -> None:
     def action(args: argparse.Namespace) -> None:
         settings = {"options": _parse_options(args.cfg_options), "overwrite": args.overwrite, "device": args.device}
-        mmncd.benchmark(args.configs, args.seeds, args.work_dir, sweep=_parse_sweep(args.sweep), **settings)
+        mmncd.benchmark(
+            args.configs, args.seeds, args.work_dir, sweep=_parse_sweep(args.sweep), baseline=args.baseline, **settings
+        )
 
     parser = _command(commands, "benchmark", "run configs over several seeds and tabulate them", action)
     parser.add_argument("configs", nargs="+", metavar="CONFIG", help="config files, or names such as iic/digits")
@@ -205,6 +210,9 @@ def _add_benchmark(commands: Commands) -> None:
         default=[],
         metavar="KEY=V1,V2,...",
         help="run each value of a setting as a row of its own; repeat it for every combination of several",
+    )
+    parser.add_argument(
+        "--baseline", metavar="CONFIG|KEY=VALUE", help="add each row's difference from this one, paired by seed"
     )
     parser.add_argument("--overwrite", action="store_true", help="run everything again")
     _add_cfg_options(parser)

@@ -17,6 +17,20 @@ class UserError(Exception):
     """
 
 
+class RunFailed(UserError):
+    """Training broke off, where another seed or value might have got through."""
+
+
+class Diverged(RunFailed):
+    """A loss or a weight is not finite."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            f"{cause}, so training stopped and kept the last good checkpoint. "
+            "Lower optim_wrapper.optimizer.lr, and start again with --overwrite."
+        )
+
+
 class UnusableValue(UserError, ValueError):
     """A mistake in a call of the estimator, which scikit-learn expects to be a ValueError."""
 

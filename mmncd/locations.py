@@ -5,6 +5,11 @@ from pathlib import Path
 from mmncd.errors import UserError, did_you_mean
 
 
+def shipped_configs() -> Path:
+    package = Path(__file__).parent
+    return package / "configs" if (package / "configs").is_dir() else package.parent / "configs"  # installed or not
+
+
 def config_path(name: str | Path) -> Path:
     """Find a config's file, in a checkout or in an installed mmncd.
 
@@ -19,9 +24,7 @@ def config_path(name: str | Path) -> Path:
     """
     if Path(name).is_file():
         return Path(name)
-    package = Path(__file__).parent
-    root = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"  # installed or not
-    shipped = {f"{path.parent.name}/{path.stem}": path for path in root.glob("[!_]*/*.py")}
+    shipped = {f"{path.parent.name}/{path.stem}": path for path in shipped_configs().glob("[!_]*/*.py")}
     short_name = Path(name).as_posix().removeprefix("configs/").removesuffix(".py")
     if short_name not in shipped:
         hint = did_you_mean(short_name, shipped) or "Give a path, or a name such as iic/digits."

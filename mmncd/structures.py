@@ -8,6 +8,7 @@ from torch import Tensor
 UNLABELLED = -1
 EVALUATED_SPLITS = ("unlabelled_train", "novel_test", "known_test")
 SPLITS = (*EVALUATED_SPLITS, "labelled_train")
+SIZES = ("many", "medium", "few")  # the thirds of uneven classes
 
 
 class Batch(NamedTuple):

@@ -14,8 +14,8 @@ from mmengine.hooks import Hook
 
 from mmncd.data.datasets import TrainingImages
 from mmncd.engine import SinkhornHook
+from mmncd.engine.fast.watching import HostWatch
 from mmncd.engine.processes import bare_model
-from mmncd.engine.watching import HostWatch
 from mmncd.methods import UNO
 from mmncd.registry import DATASETS, HOOKS, METRICS, MODELS, TRANSFORMS
 
@@ -83,7 +83,8 @@ class Witness(Hook):
             "rates": self.rates,
             "outputs": self.outputs,
             "targets": model.labeller(mine, torch.ones(mine.shape[2], dtype=torch.bool, device=mine.device)),
-            "graphed": getattr(runner.train_loop.step, "graph", None) is not None,
+            "graphed": not getattr(runner.train_loop.step, "given_up", True) and not runner.train_loop.step.warm_ups,
+            "parts": list(vars(runner.train_loop.parts).values()),
         }
         torch.save(seen, f"witness{runner.rank}.pth")
 

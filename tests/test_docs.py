@@ -3,12 +3,14 @@
 import re
 from runpy import run_path
 
+import modelindex
 import pytest
 from helpers import ROOT
 
 import mmncd
+from mmncd.evaluation.published import all_results
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("configs/*/README.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("configs/*/README.md"))]
 REFERENCE = run_path(str(ROOT / "tools/write_reference.py"))
 
 
@@ -29,6 +31,18 @@ def test_every_link_leads_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_tables_are_those_of_the_metafiles():
+    tool = run_path(str(ROOT / "tools/write_tables.py"))
+    stale = [page for page in tool["PAGES"] if page.read_text(encoding="utf-8") != tool["filled"](page)]
+    assert not stale, "run tools/write_tables.py"
+
+
+def test_mmpretrains_model_index_reads_the_metafiles():
+    models = modelindex.load(str(ROOT / "model-index.yml")).models
+    assert sum(len(model.results) for model in models) == len(all_results())
+    assert all((ROOT / model.config).is_file() for model in models if model.config)
 
 
 def test_the_reference_is_current():

@@ -34,9 +34,11 @@ from mmncd.console import plain_messages
 from mmncd.data.decode import holds_paths
 from mmncd.devices import choose_device, current_device, device_name, using_device
 from mmncd.engine.config import load_config
+from mmncd.engine.optimizers import half_type
 from mmncd.engine.runner import build_runner
 from mmncd.engine.stages import expand, task_of
 from mmncd.evaluation.tables import markdown_table
+from mmncd.ops.precision import computing_in
 from mmncd.structures import Batch
 
 COLOUR_CHANGES: dict[str, Callable[[Image.Image], Image.Image]] = {
@@ -121,7 +123,8 @@ def forever(loader: Iterable[Any]) -> Generator[Any, None, None]:
 
 
 def baseline_steps(runner: Runner, task: Any, args: argparse.Namespace) -> Generator[Any, None, None]:
-    ours, model = runner.train_dataloader, runner.model.to(memory_format=torch.contiguous_format)
+    ours, model = runner.train_dataloader, runner.model
+    model.use_channels_last(False)
     images, labels = task.training_images("all")
     dataset = PerImageViews(images, labels, runner.cfg.model.data_preprocessor)
     loader = DataLoader(
@@ -136,7 +139,7 @@ def baseline_steps(runner: Runner, task: Any, args: argparse.Namespace) -> Gener
     for batch in forever(loader):
         views, labels, ids = model.data_preprocessor.cast_data(batch)
         if args.mode == "step":
-            with optimizer.optim_context(model):
+            with computing_in(half_type("auto", type(optimizer).__name__)):
                 losses = model(Batch([view.transpose(0, 1) for view in views], labels, ids), mode="loss")
             optimizer.update_params(model.parse_losses(losses)[0])
         yield
@@ -188,7 +191,6 @@ def measure_overhead(args: argparse.Namespace) -> list[list[str]]:
         runner, _ = prepare(args, work_dir)
         runner.register_hook(log, "HIGHEST")
         runner.train()
-        runner.val_loop.run()  # the final test
         log.starts.append(time.perf_counter())
     count, rows = len(log.ends), [["steps", "ms in a step", "ms between steps", "share outside steps"]]
     for first, last in [*pairwise(count * fifth // 5 for fifth in range(6)), (0, count)]:

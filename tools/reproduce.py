@@ -10,6 +10,7 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Iterator
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from mmncd import cli
 from mmncd.console import exit_on_signals, plain_messages
 from mmncd.devices import choose_device
 from mmncd.engine.record import digest_of
-from mmncd.errors import UserError
+from mmncd.errors import UserError, first_line
 from mmncd.evaluation.tables import markdown_table
 from mmncd.files.safe import write_text
 from mmncd.files.saved import read_saved
@@ -28,7 +29,7 @@ ROOT = Path(__file__).parents[1]
 SHORT = ("pretrain.train_cfg.max_epochs=60", "train_cfg.max_epochs=30")
 FAST = ("pretrain.train_cfg.max_epochs=100", "train_cfg.max_epochs=200")
 
-TESTS, STEP_TIME = "GPU tests", "A step of iic/cifar10"
+TESTS, STEP_TIME, FAILED = "GPU tests", "A step of iic/cifar10", "failed"
 # Each run's config and overrides, by the name of its row.
 RUNS = {
     "IIC, CIFAR10, 60 + 30 epochs": ("iic/cifar10", *SHORT),
@@ -49,28 +50,39 @@ TARGETS = {
 
 
 def measure(device: torch.device, folder: Path, options: list[str]) -> Iterator[tuple[str, str]]:
-    """Each row's name and figure, in order."""
-    if device.type == "cuda":
-        if not (find_spec("pytest") and find_spec("hypothesis")):
-            raise UserError("The GPU tests come first. Run: pip install pytest hypothesis")
-        output = run_once(
-            folder / "tests.txt", "-m", "pytest", "-q", "-m", "gpu", ROOT / "tests/engine/test_fast_path.py"
-        )
-        yield TESTS, ", ".join(re.findall(r"\d+ (?:passed|skipped)", output.splitlines()[-1]))
+    """Each row's name and figure, in order. One that fails says so, and the others are still taken."""
+    rows = {TESTS: partial(run_tests, folder)} if device.type == "cuda" else {}
+    rows[STEP_TIME] = partial(time_a_step, device, folder, options)
+    rows |= {name: partial(train, name, device, folder, options) for name in RUNS}
+    for name, take in rows.items():
+        try:
+            yield name, take()
+        except (Exception, SystemExit) as error:  # a command exits once it has said what is wrong
+            yield name, f"{FAILED}: {'see above' if isinstance(error, SystemExit) else first_line(error)}"
 
+
+def run_tests(folder: Path) -> str:
+    if not (find_spec("pytest") and find_spec("hypothesis")):
+        raise UserError("run pip install pytest hypothesis")
+    output = run_once(folder / "tests.txt", "-m", "pytest", "-q", "-m", "gpu", ROOT / "tests/engine/test_fast_path.py")
+    return ", ".join(re.findall(r"\d+ (?:passed|skipped)", output.splitlines()[-1]))
+
+
+def time_a_step(device: torch.device, folder: Path, options: list[str]) -> str:
     speed = (ROOT / "tools/benchmark_speed.py", "step", "iic/cifar10", "--device", device, "--cfg-options", *options)
     times = dict(re.findall(r"^\| (baseline|mmncd) +\| (\S+)", run_once(folder / "step.txt", *speed), re.MULTILINE))
-    yield STEP_TIME, f"{times['mmncd']} ms; the baseline takes {times['baseline']}"
+    return f"{times['mmncd']} ms; the baseline takes {times['baseline']}"
 
-    for name, (config, *overrides) in RUNS.items():
-        work_dir = folder / slug(name)
-        arguments = ["train", config, "--work-dir", str(work_dir), "--device", str(device), "--cfg-options"]
-        arguments += [f"stages_dir={folder / 'stages'}", *overrides, *options]
-        print(f"\n$ mmncd {shlex.join(arguments)}", flush=True)
-        cli.run(arguments)
-        saved, metrics = read_saved(work_dir / "final.pth"), json.loads((work_dir / "metrics.json").read_bytes())
-        minutes = (saved["earlier_seconds"] + saved["seconds"]) / 60
-        yield name, f"ACC {metrics['aware/unlabelled_train/acc']:.1f} in {minutes:.1f} min"
+
+def train(name: str, device: torch.device, folder: Path, options: list[str]) -> str:
+    (config, *overrides), work_dir = RUNS[name], folder / slug(name)
+    arguments = ["train", config, "--work-dir", str(work_dir), "--device", str(device), "--cfg-options"]
+    arguments += [f"stages_dir={folder / 'stages'}", *overrides, *options]
+    print(f"\n$ mmncd {shlex.join(arguments)}", flush=True)
+    cli.run(arguments)
+    saved, metrics = read_saved(work_dir / "final.pth"), json.loads((work_dir / "metrics.json").read_bytes())
+    minutes = (saved["earlier_seconds"] + saved["seconds"]) / 60
+    return f"ACC {metrics['aware/unlabelled_train/acc']:.1f} in {minutes:.1f} min"
 
 
 def run_once(kept: Path, *arguments: object) -> str:
@@ -83,7 +95,7 @@ def run_once(kept: Path, *arguments: object) -> str:
                 print(line, end="", flush=True)
                 lines.append(line)
         if process.returncode:
-            raise UserError("That command failed, so nothing after it was run.")
+            raise UserError(lines[-1] if lines else "see above")
         write_text(kept, "".join(lines))
     return kept.read_text(encoding="utf-8")
 
@@ -126,10 +138,9 @@ def main() -> None:
             figures[name] = figure
             write_text(folder / "rows.md", table(card, figures, options))
             print(f"\n| {card} | {name} | {figure} | {TARGETS.get(name, '-')} |", flush=True)
-    except UserError as error:
-        sys.exit(f"Error: {error}")
     finally:
         print(f"\n{table(card, figures, options)}")
+    sys.exit(any(figure.startswith(FAILED) for figure in figures.values()))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ _grey = dict(type="torchvision/RandomGrayscale", p=0.2)
 _blur = dict(type="mmpretrain.GaussianBlur", magnitude_range=(0.1, 2), magnitude_std="inf")
 
 method = "IIC (whole files)"
+constant_inter_weight_in = "a18fe68d32fd"
 data = dict(
     views=dict(
         large=dict(

@@ -12,7 +12,7 @@ model = dict(
     head=dict(type="mmncd.DualHead", num_heads=4, overcluster=3),
     num_known=5,
     num_novel=5,
-    # The paper starts from a supervised pretraining, whose final.pth can stand here. From scratch, α needs its ramp.
+    # The paper starts from a supervised pretraining, whose final.pth can stand here. It then has ramp=0.
     start_from=None,
     losses=dict(
         inter=dict(type="mmncd.InterClassSKLD", weight=0.05, ramp=1),
@@ -94,7 +94,6 @@ train_cfg = dict(by_epoch=True, max_epochs=500, val_interval=50)
 val_cfg = dict()
 test_cfg = dict()
 
-# No save_best: it would let the hidden labels choose the epoch.
 default_hooks = dict(
     logger=dict(type="LoggerHook", interval=50), checkpoint=dict(type="CheckpointHook", interval=10, max_keep_ckpts=2)
 )

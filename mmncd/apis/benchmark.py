@@ -1,7 +1,6 @@
 """Running configs over several seeds."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
@@ -9,15 +8,18 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from mmengine.config import Config
+from mmengine.dist import is_distributed
 
 from mmncd.apis.training import train
-from mmncd.engine.config import load_config
+from mmncd.data.protocols import is_generalised
+from mmncd.engine.config import load_config, stages_of
 from mmncd.engine.hooks.checkpoints import FINAL
 from mmncd.engine.processes import on_first
-from mmncd.errors import UserError
-from mmncd.evaluation.comparison import Runs, require_own_tables, write_tables
-from mmncd.evaluation.published import parent_name
+from mmncd.engine.work_dir import read_record
+from mmncd.errors import Diverged, RunFailed, UserError
+from mmncd.evaluation.comparison import require_own_tables, write_tables
 from mmncd.evaluation.recipes import departures
+from mmncd.evaluation.runs import Baseline, Row, Runs
 from mmncd.files.saved import read_saved
 from mmncd.locations import config_path, default_work_dir
 
@@ -30,17 +32,21 @@ def benchmark(
     work_dir: str | Path = "work_dirs/benchmark",
     *,
     sweep: Mapping[str, Sequence[Any]] | None = None,
+    baseline: str | Path | None = None,
     options: Mapping[str, Any] | None = None,
     overwrite: bool = False,
     device: str | None = None,
 ) -> None:
     """Run what is missing of `configs` under several seeds, then log the tables and save them in `work_dir`.
 
+    A run that diverges or runs out of memory is marked in the tables, and the others go on.
+
     Args:
         configs: Config files, or the names of shipped ones.
         seeds: How many to run, from 0.
         work_dir: Where the runs and the tables go.
         sweep: Values by dotted key. Each value, or each combination of values, is run and gets a row.
+        baseline: What each row is compared with, seed by seed: a config, or a swept value as "KEY=VALUE".
         options: Overrides by dotted key, for every run.
         overwrite: Run everything again.
         device: "cpu", "cuda", "cuda:N" or "mps"; by default the GPU, if there is one.
@@ -51,23 +57,73 @@ def benchmark(
     options, sweep = options or {}, sweep or {}
     if seeds < 1 or "randomness.seed" in {*options, *sweep}:
         raise UserError("A benchmark runs the seeds from 0. Give their number with --seeds, 1 or more.")
-    paths = dict.fromkeys(config_path(config).resolve() for config in configs)
-    variants = [
-        _Variant(path, swept, load_config(path, {**options, **swept}))
-        for path, swept in product(paths, _combinations(sweep, options))
-    ]
+    paths = list(dict.fromkeys(config_path(config).resolve() for config in configs))
+    if baseline and not _is_setting(baseline):
+        paths = list(dict.fromkeys([config_path(baseline).resolve(), *paths]))
+    variants = _variants(paths, _combinations(sweep, options), options)
+    everything = [variant.empty_runs(variants) for variant in variants]
+    reference = _baseline(baseline, variants, everything) if baseline else None
     on_first(lambda: require_own_tables(Path(work_dir)))
-    runs: Runs = defaultdict(list)
-    for seed, variant in product(range(seeds), variants):
+    for seed, (variant, runs) in product(range(seeds), zip(variants, everything, strict=True)):
         folder = default_work_dir(variant.path, Path(work_dir)).joinpath(*variant.folders, f"seed{seed}")
         logger.info(f"\n{', '.join([variant.config_name, *variant.settings])}, seed {seed}")
-        seeded = {**options, **variant.swept, "randomness.seed": seed}
-        metrics = train(variant.path, folder, options=seeded, overwrite=overwrite, device=device)
-        saved = read_saved(folder / FINAL)
-        seconds = saved["earlier_seconds"] + saved["seconds"]
-        runs[variant.row_name(variants), variant.cfg.benchmark].append(metrics | {"seconds": seconds})
-    differing = {(each.row_name(variants), parent_name(each.cfg.benchmark)): departures(each.cfg) for each in variants}
-    on_first(lambda: write_tables(runs, Path(work_dir), differing))
+        seeded = {**variant.options, **variant.swept, "randomness.seed": seed}
+        try:
+            metrics = train(variant.path, folder, options=seeded, overwrite=overwrite, device=device)
+        except RunFailed as error:
+            if is_distributed() and not isinstance(error, Diverged):  # the other processes may not know of it
+                raise
+            logger.warning(f"This run has failed, and the others go on. {error}")
+            runs.failed[seed] = str(error)
+            continue
+        saved, record = read_saved(folder / FINAL), read_record(folder)
+        runs.metrics[seed] = metrics | {"seconds": saved["earlier_seconds"] + saved["seconds"]}
+        if record and record.faults:
+            runs.collapsed[seed] = " ".join(record.faults)
+    on_first(lambda: write_tables(everything, Path(work_dir), reference))
+
+
+def _is_setting(baseline: str | Path) -> bool:
+    return "=" in str(baseline) and not Path(baseline).is_file()
+
+
+def _baseline(given: str | Path, variants: Sequence["_Variant"], everything: Sequence[Runs]) -> Baseline:
+    if _is_setting(given):
+        swept = {
+            f"{key}={value}".replace(" ", ""): (key, value) for runs in everything for key, value in runs.row.settings
+        }
+        if not (setting := swept.get(str(given).replace(" ", ""))):
+            raise UserError(
+                f"The baseline {given} is not among the swept values: {', '.join(swept) or 'there are none'}."
+            )
+        return Baseline(str(given), setting=setting)
+    # The same method on another benchmark is the baseline there.
+    chosen = variants[0].cfg
+    methods = [
+        runs.row.method
+        for variant, runs in zip(variants, everything, strict=True)
+        if variant.path == variants[0].path
+        or (variant.cfg.method == chosen.method and runs.benchmark != chosen.benchmark)
+    ]
+    return Baseline(methods[0], methods)
+
+
+def _variants(
+    paths: Sequence[Path], combinations: Sequence[dict[str, Any]], options: Mapping[str, Any]
+) -> list["_Variant"]:
+    """A setting of a loss or a stage that only some of the configs have is left out for the others."""
+    parts = {path: _parts_of(load_config(path)) for path in paths}
+    variants = {}
+    for path, combination in product(paths, combinations):
+        lacking = tuple(set().union(*parts.values()) - parts[path])
+        own, swept = ({k: v for k, v in given.items() if not k.startswith(lacking)} for given in (options, combination))
+        variants[path, repr(swept)] = _Variant(path, own, swept, load_config(path, own | swept))
+    return list(variants.values())
+
+
+def _parts_of(cfg: Config) -> set[str]:
+    losses = cfg.model.get("losses") or {}
+    return {*filter(None, stages_of(cfg)), *(f"model.losses.{name}." for name, term in losses.items() if term)}
 
 
 def _combinations(sweep: Mapping[str, Sequence[Any]], options: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -84,6 +140,7 @@ class _Variant(NamedTuple):
     """A config with one value of each swept setting."""
 
     path: Path
+    options: dict[str, Any]
     swept: dict[str, Any]
     cfg: Config
 
@@ -99,9 +156,11 @@ class _Variant(NamedTuple):
     def folders(self) -> list[str]:
         return [quote(setting.replace(", ", ","), safe="=,[]") for setting in self.settings]
 
-    def row_name(self, variants: Sequence["_Variant"]) -> str:
-        """The config's `method`, with the swept values, and its file's name if another has the same."""
+    def empty_runs(self, variants: Sequence["_Variant"]) -> Runs:
+        """Their row bears the config's `method`, and its file's name too if another has the same."""
         cell = self.cfg.method, self.cfg.benchmark
         twins = {other.path for other in variants if (other.cfg.method, other.cfg.benchmark) == cell}
-        details = [self.config_name, *self.settings] if len(twins) > 1 else self.settings
-        return f"{self.cfg.method} ({', '.join(details)})" if details else self.cfg.method
+        method = f"{self.cfg.method} ({self.config_name})" if len(twins) > 1 else self.cfg.method
+        row = Row(method, tuple((key, str(value)) for key, value in self.swept.items()))
+        generalised = is_generalised(self.cfg.data.get("labelled_share"))
+        return Runs(row, self.cfg.benchmark, departures=departures(self.cfg), generalised=generalised)

@@ -16,28 +16,29 @@ from mmncd.data.splits import Task
 from mmncd.devices import announce, current_device, using_device
 from mmncd.engine.checks import blaming_the_config, explaining_faults
 from mmncd.engine.config import load_config
-from mmncd.engine.evaluate import build_tester, evaluate, stage_of
-from mmncd.engine.hooks.checkpoints import FINAL, checkpoints_in
+from mmncd.engine.evaluate import build_tester, evaluate, said_of, stage_of
+from mmncd.engine.hooks.checkpoints import FINAL
 from mmncd.engine.hooks.progress import list_skipped
-from mmncd.engine.ignored import warn_of_ignored
-from mmncd.engine.optimizers import needs_loss_scaling
-from mmncd.engine.processes import bare_model, join_processes, locked_for_all, on_first
-from mmncd.engine.record import REVISION, WEIGHT_KEYS, Record, describe_scoring, flatten
+from mmncd.engine.ignored import refuse_ignored
+from mmncd.engine.leaks import require_hidden, starting_weights, taught_by
+from mmncd.engine.optimizers import fit_to_device, half_type
+from mmncd.engine.plan import plan_run
+from mmncd.engine.processes import bare_model, join_processes, locked_for_all, on_first, require_shared
+from mmncd.engine.record import describe_scoring
 from mmncd.engine.run import run_stage
-from mmncd.engine.stages import ESTIMATE, LAST_STAGE, Stage, expand, require_fitting_method, source_of, task_of
+from mmncd.engine.stages import ESTIMATE, LAST_STAGE, require_fitting_method, source_of, task_of
 from mmncd.engine.trial import try_out
 from mmncd.engine.work_dir import (
     METRICS,
     WRITTEN_BY_TEST,
     claim_work_dir,
-    files_of_training,
+    complete_replacement,
+    discard_replacement,
     holds_a_run,
     note_scoring,
-    read_record,
     reading_of_run,
-    require_not_needed,
+    require_idle,
     require_own,
-    require_same,
 )
 from mmncd.errors import UserError
 from mmncd.evaluation.outputs import observe, require_dump_file, write_dump
@@ -45,10 +46,9 @@ from mmncd.evaluation.recipes import departures
 from mmncd.evaluation.tables import results_table
 from mmncd.evaluation.threshold import store_threshold
 from mmncd.files.images import READING
-from mmncd.files.safe import require_unlocked, write_text
+from mmncd.files.safe import write_text
 from mmncd.files.saved import read_saved
-from mmncd.ops.precision import precision_on
-from mmncd.pretrained.weights import is_url
+from mmncd.ops.precision import name_of
 from mmncd.structures import SPLITS
 
 logger = logging.getLogger(__name__)
@@ -69,7 +69,7 @@ def train(
         config: A config file, or the name of a shipped one, such as "iic/digits".
         work_dir: Where the run lives; by default `work_dirs/<method>/<config>`.
         options: Overrides by dotted key, as --cfg-options takes them.
-        overwrite: Replace the run in `work_dir`, once the new settings have passed a trial step.
+        overwrite: Replace the run in `work_dir`, once the new one has finished training.
         launcher: "none", "pytorch", "slurm" or "mpi". By default torchrun is detected.
         device: "cpu", "cuda", "cuda:N" or "mps"; by default the GPU, if there is one.
 
@@ -81,24 +81,33 @@ def train(
         >>> accuracy = metrics["aware/unlabelled_train/acc"]
     """
     with _prepared(config, work_dir, options, launcher, device) as cfg:
-        task = _load_task(cfg, READING if overwrite else on_first(lambda: reading_of_run(Path(cfg.work_dir))))
         folder = Path(cfg.work_dir)
+        on_first(lambda: require_idle(folder))
+        task = _load_task(cfg, READING if overwrite else on_first(lambda: reading_of_run(folder)))
         with blaming_the_config("Reading the config"):
-            scaled = needs_loss_scaling(cfg.optim_wrapper)
-            announce(current_device(), "fp16, with loss scaling" if scaled else precision_on(current_device()))
-            warn_of_ignored(cfg, options or {}, task.streams)
-            stage, record = _plan(cfg, task, overwrite)
-        if on_first(lambda: overwrite or not checkpoints_in(folder)):
+            half = half_type(cfg.train_cfg.get("half", "auto"), fit_to_device(cfg.optim_wrapper).get("type"))
+            announce(current_device(), name_of(half))
+            refuse_ignored(cfg, options or {}, task)
+            stage, record, is_new = plan_run(cfg, task, overwrite)
+        require_shared("--work-dir", folder)
+        if stage.previous:
+            require_shared("stages_dir", Path(cfg.stages_dir))
+        if is_new:
+            _require_hidden(starting_weights(cfg.to_dict()), task)
             try_out(stage)
         with locked_for_all(folder), _logging_to(folder):
-            on_first(lambda: claim_work_dir(folder, record, overwrite))
-            _report_skipped(task, folder)
-            if not run_stage(stage) and (metrics := on_first(lambda: _read_metrics(folder / METRICS))):
-                logger.info("\n" + results_table(metrics, cfg.method, cfg.benchmark, departures=departures(cfg)))
+            if overwrite:
+                on_first(lambda: discard_replacement(folder))
+            on_first(lambda: claim_work_dir(stage.work_dir, record, is_new))
+            _report_skipped(task, stage.work_dir)
+            has_trained = run_stage(stage)
+            on_first(lambda: complete_replacement(folder))
+            if not has_trained and (metrics := on_first(lambda: _read_metrics(folder / METRICS))):
+                _show(cfg, metrics, None, departures(cfg), record.faults)
                 return metrics
             runner = build_tester(cfg.to_dict(), task, folder / FINAL)
             on_first(lambda: store_threshold(runner, source_of(cfg.to_dict()), folder / FINAL))
-            return _score(cfg, runner, departures(cfg), overwrite=True)
+            return _score(cfg, task, runner, departures(cfg), overwrite=True)
 
 
 def test(
@@ -137,7 +146,7 @@ def test(
     with _prepared(config, work_dir, options, launcher, device) as cfg:
         saved = read_saved(Path(checkpoint))
         task = _load_task(cfg, saved.get("reading", 1))
-        announce(current_device(), precision_on(current_device()))
+        announce(current_device(), "fp32")
         history, stage = saved.get("history", []), stage_of(cfg, saved)
         del saved
         shortened = ["the checkpoint's epochs"] if len(history) != cfg.train_cfg.get("max_epochs") else []
@@ -151,8 +160,8 @@ def test(
         with locked_for_all(folder), _logging_to(folder):
             _report_skipped(task, folder)
             runner = build_tester(cfg.to_dict(), task, Path(checkpoint))
-            metrics = _score(cfg, runner, departures(cfg) + shortened, overwrite)
-            on_first(lambda: note_scoring(folder, describe_scoring(cfg, task), Path(checkpoint)))
+            _require_hidden([str(checkpoint)], task)
+            metrics = _score(cfg, task, runner, departures(cfg) + shortened, overwrite, stage)
             if dump_file and is_main_process():
                 images = EvaluationImages(source_of(cfg.to_dict()), SPLITS)
                 write_dump(dump_file, observe(bare_model(runner), images, runner.test_dataloader), task)
@@ -185,11 +194,10 @@ def _prepared(
     """The config, within the process group and on the device."""
     with blaming_the_config("Reading the config"):
         cfg = load_config(config, options)
-        cfg.work_dir, in_the_file = str(work_dir or cfg.work_dir), cfg.get("launcher", "none")
+        cfg.work_dir = str(work_dir or cfg.work_dir)
         require_fitting_method(cfg)
+    launcher = launcher or (None if cfg.get("launcher") == "none" else cfg.get("launcher"))  # as MMEngine dumps it
     cfg.launcher, device = join_processes(launcher, device_name, (cfg.get("env_cfg") or {}).get("dist_cfg", {}))
-    if in_the_file not in ("none", cfg.launcher):
-        logger.warning("launcher has no effect in a config. Use --launcher instead.")
     if not is_main_process():
         logging.getLogger("mmncd").setLevel(logging.ERROR)
     with using_device(device):
@@ -204,45 +212,26 @@ def _load_task(cfg: Config, reading: int) -> Task:
         return task_of(cfg)
 
 
-def _plan(cfg: Config, task: Task, overwrite: bool) -> tuple[Stage, Record]:
-    """The last stage and its record, if the work directory may take them. Nothing is written yet."""
-    folder, scoring = Path(cfg.work_dir), describe_scoring(cfg, task)
-    on_first(lambda: require_unlocked(folder))
-    on_first(lambda: require_own(files_of_training(folder)))
-    if overwrite:
-        require_not_needed(folder, cfg.to_dict())
-    elif before := on_first(lambda: read_record(folder)):
-        stage = expand(cfg, task, before)
-        if checkpoints_in(folder):
-            require_same(folder, before.settings, stage.settings)
-        if stage.settings == before.settings:
-            _warn_of_unchecked(cfg, task, before)
-            return stage, before._replace(scoring=scoring, reading=task.reading)
-    stage = expand(cfg, task)
-    return stage, Record(stage.settings, scoring=scoring, reading=task.reading)
+def _require_hidden(weights: list[str], task: Task) -> None:
+    on_first(lambda: require_hidden(taught_by(weights), task.visible, task.known_classes + task.novel_classes))
 
 
-def _warn_of_unchecked(cfg: Config, task: Task, before: Record) -> None:
-    """Say which of a continued run's settings could not be compared with its record."""
-    for key, value in flatten(cfg.to_dict()).items():
-        if key in WEIGHT_KEYS and value and not (is_url(value) or Path(value).is_file()):
-            logger.warning(f"There is no file {value}. {key} is taken to be the one that this run started from.")
-    if before.revision < REVISION:
-        in_full = expand(cfg, task, before._replace(revision=REVISION)).settings
-        if unchecked := ", ".join(key for key in in_full if key not in before.settings):
-            logger.warning(
-                f"The release that started this run did not record {unchecked}, so the work so far may have had "
-                "other values. --overwrite trains afresh."
-            )
-
-
-def _score(cfg: Config, runner: Runner, departures: list[str], overwrite: bool) -> dict[str, float]:
-    metrics, head = evaluate(runner)
+def _score(
+    cfg: Config, task: Task, runner: Runner, departures: list[str], overwrite: bool, stage: str = LAST_STAGE
+) -> dict[str, float]:
+    metrics, head, faults = evaluate(runner)
+    folder, checkpoint = Path(cfg.work_dir), Path(runner.cfg.load_from)
+    faults = read_saved(checkpoint).get("faults", []) + said_of(stage, faults)
     if cfg.model.get("num_novel") == ESTIMATE:
         metrics["estimated_num_novel"] = bare_model(runner).num_novel
-    logger.info("\n" + results_table(metrics, cfg.method, cfg.benchmark, head, departures))
-    on_first(lambda: _write_metrics(Path(cfg.work_dir, METRICS), metrics, overwrite))
+    _show(cfg, metrics, head, departures, faults)
+    on_first(lambda: _write_metrics(folder / METRICS, metrics, overwrite))
+    on_first(lambda: note_scoring(folder, describe_scoring(cfg, task), checkpoint, faults))
     return metrics
+
+
+def _show(cfg: Config, metrics: dict[str, float], head: int | None, departures: list[str], faults: list[str]) -> None:
+    logger.info("\n" + results_table(metrics, cfg.method, cfg.benchmark, head, departures, faults))
 
 
 def _read_metrics(path: Path) -> dict[str, float] | None:
@@ -253,7 +242,7 @@ def _read_metrics(path: Path) -> dict[str, float] | None:
 
 
 def _write_metrics(path: Path, metrics: dict[str, float], overwrite: bool) -> None:
-    if not overwrite and _read_metrics(path) not in (None, metrics):
+    if not (overwrite or (_read_metrics(path) or {}).items() <= metrics.items()):
         raise UserError(
             f"{path} holds other figures, and was kept. To save these, test with another --work-dir or --overwrite."
         )

@@ -129,5 +129,4 @@ class EvaluationImages(BatchedImages):
             split=np.repeat([SPLITS.index(name) for name in splits], [len(part.truth) for part in parts]),
         )
         self.metainfo = {"known_classes": task.known_classes, "novel_classes": task.novel_classes}
-        if task.generalised:
-            self.metainfo["generalised"] = True
+        self.metainfo |= {flag: True for flag in ("generalised", "uneven") if getattr(task, flag)}

@@ -14,6 +14,7 @@ import torchvision
 from mmengine.dataset import BaseDataset
 from mmengine.registry import DefaultScope
 
+from mmncd.data.pipelines import is_plumbing
 from mmncd.data.sources import Images, Source, by_file_name
 from mmncd.errors import UserError, did_you_mean, first_line, is_out_of_memory
 from mmncd.files.images import read_image
@@ -85,8 +86,9 @@ def _build(cfg: Mapping[str, Any], root: str | None, setting: str) -> Any:
     arguments, kind = dict(cfg), _find(cfg["type"], setting)
     del arguments["type"]
     for key in ("pipeline", "transform"):
-        if arguments.pop(key, None):
-            logger.warning(f"{setting}.{key} has no effect. Give it as a view's pipeline, under data.views.")
+        steps = arguments.pop(key, None) or []
+        if not (isinstance(steps, list | tuple) and all(map(is_plumbing, steps))):
+            raise UserError(f"{setting}.{key} would have no effect. Give it as a view's pipeline, under data.views.")
     if kind.__name__ == "ClassBalancedDataset":
         raise UserError(f"{setting} repeats images by class, so hidden labels would steer training. Unwrap it.")
     if "dataset" in arguments:

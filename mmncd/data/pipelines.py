@@ -94,8 +94,12 @@ def _build_all(steps: Sequence[Any]) -> list[Any]:
     return [
         _build_all(step) if isinstance(step, list | tuple) else _build(step)
         for step in steps
-        if not (isinstance(step, Mapping) and _short_name(step) in _PLUMBING)
+        if not is_plumbing(step)
     ]
+
+
+def is_plumbing(step: Any) -> bool:
+    return isinstance(step, Mapping) and _short_name(step) in _PLUMBING
 
 
 def _build(cfg: Any) -> _Step:

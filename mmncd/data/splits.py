@@ -24,6 +24,7 @@ from mmncd.structures import EVALUATED_SPLITS, UNLABELLED
 logger = logging.getLogger(__name__)
 
 MAX_NOVEL_CLASSES = 10_000
+_UNEVEN = 3  # the ratio of the largest class to the smallest, from which they are also scored by size
 
 
 @dataclass
@@ -39,6 +40,13 @@ class Task:
     origins: dict[str, np.ndarray] = field(default_factory=dict)
     reading: int = READING
     generalised: bool = False  # the unlabelled images are of known classes too
+    uneven: bool = False  # the classes differ much in size
+    labelled_share: float = 1  # of the known classes' training images
+
+    @property
+    def visible(self) -> dict[str, float]:
+        """By class, the share of its training images whose labels a run may learn from."""
+        return dict.fromkeys(self.known_classes, self.labelled_share)
 
     @property
     def framing(self) -> Framing:
@@ -65,8 +73,8 @@ class Task:
         return self._digest(*self.training_images(subset))
 
     def scored_fingerprint(self) -> list[str]:
-        """Digests of the evaluated splits."""
-        return [self._digest(*self.splits[name]) for name in EVALUATED_SPLITS]
+        """Digests of the evaluated splits, and whether they are scored by class size."""
+        return [self._digest(*self.splits[name]) for name in EVALUATED_SPLITS] + ["uneven"] * self.uneven
 
     def _digest(self, images: np.ndarray, labels: np.ndarray) -> str:
         digest = hashlib.sha256(labels.astype("<i8").tobytes())
@@ -131,10 +139,7 @@ def _read_task(
         origins[name] = rows if _is_decoded(part.images) else splits[name].images
 
     skipped: Skipped = {}
-    asked = canvas
-    canvas = source.train.images.shape[-1] if _is_decoded(source.train.images) else asked or 256
-    if asked not in (None, canvas):
-        logger.warning(f"data.canvas has no effect. These images come as squares of {canvas} pixels.")
+    canvas = source.train.images.shape[-1] if _is_decoded(source.train.images) else canvas or 256
     fits = sum(len(split.images) for split in splits.values()) * 3 * canvas**2 <= resident_mb * 2**20
     if fits or not all(holds_paths(split.images) for split in splits.values()):  # only files can stream
         for name, split in splits.items():
@@ -144,7 +149,9 @@ def _read_task(
     for name in ("labelled_train", "unlabelled_train"):
         if len(splits[name].images) < 2:
             raise UserError(f"The split {name} has fewer than two readable images. Check the files in data.root.")
-    return Task(known_classes, novel_classes, splits, canvas, skipped, origins, reading, generalised)
+    sizes = np.unique(source.train.truth[np.r_[labelled, unlabelled]], return_counts=True)[1]
+    protocol = generalised, bool((imbalance or 1) > 1 or sizes.max() >= _UNEVEN * sizes.min()), labelled_share or 1
+    return Task(known_classes, novel_classes, splits, canvas, skipped, origins, reading, *protocol)
 
 
 def _is_decoded(images: np.ndarray) -> bool:
@@ -168,9 +175,9 @@ def _choose_classes(
         raise UserError("data.known is not set. Give the number of known classes, or a list of their names.")
     taken = set(known_classes)
     rest = [name for name in classes if name not in taken]
-    novel_classes = rest if novel is None else _find("data.novel", novel, rest)
-    if held_out and novel is None:
-        logger.warning("data.held_out has no effect. It counts only beside data.novel.")
+    novel_classes = (
+        [name for name in rest if name not in held_out] if novel is None else _find("data.novel", novel, rest)
+    )
     for kind, chosen in (("known", known_classes), ("novel", novel_classes)):
         if len(chosen) < 2:
             raise UserError(

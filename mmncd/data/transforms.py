@@ -15,10 +15,6 @@ def _uniform(images: Tensor, low: float, high: float, *shape: int) -> Tensor:
     return torch.empty(len(images), *shape, device=images.device).uniform_(low, high)
 
 
-def _within(images: Tensor, bound: float, *shape: int) -> Tensor:
-    return 2 * bound * torch.rand(len(images), *shape, device=images.device) - bound
-
-
 def _chance(images: Tensor, prob: float) -> Tensor:
     return torch.rand(len(images), device=images.device) < prob
 
@@ -65,10 +61,10 @@ class RandomAffine(nn.Module):
         self.angle, self.distortion, self.shift = angle, distortion, shift
 
     def forward(self, images: Tensor, size: int) -> Tensor:
-        angle = _within(images, self.angle)
+        angle = _uniform(images, -self.angle, self.angle)
         rotation = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], dim=1).view(-1, 2, 2)
-        linear = rotation + rotation @ _within(images, self.distortion, 2, 2)
-        shift = _within(images, 2 * self.shift, 1, 2)  # the grid runs from -1 to 1
+        linear = rotation + rotation @ _uniform(images, -self.distortion, self.distortion, 2, 2)
+        shift = _uniform(images, -2 * self.shift, 2 * self.shift, 1, 2)  # the grid runs from -1 to 1
         axis = (2 * torch.arange(size, device=images.device) + 1) / size - 1
         points = torch.stack(torch.meshgrid(axis, axis, indexing="xy"), dim=-1).view(-1, 2)
         grid = (points @ linear.mT + shift).unflatten(1, (size, size))
@@ -95,7 +91,7 @@ class _Sometimes(nn.Module):
         # A fixed number of candidates: those with the lowest draws, up to six deviations above the expected count.
         expected = len(images) * self.prob
         count = min(math.ceil(expected + 6 * math.sqrt(expected * (1 - self.prob))) + 1, len(images))
-        draws, rows = draws.topk(count, largest=False, sorted=False)
+        draws, rows = draws.topk(count, largest=False)  # sorted, so that each gets the same draws when compiled
         candidates = images.index_select(0, rows)
         changed = torch.where((draws < self.prob).view(-1, 1, 1, 1), self.change(candidates), candidates)
         return images.index_copy(0, rows, changed)

@@ -13,7 +13,6 @@ from mmncd.embedding.encoder import framing_of
 from mmncd.embedding.network import Network
 from mmncd.errors import UserError
 from mmncd.models.stored import build_stored
-from mmncd.ops.precision import precision_on
 from mmncd.structures import Prediction
 
 
@@ -35,8 +34,8 @@ class TrainedNetwork(Network):
 
     @property
     def precision(self) -> str:
-        """The model casts for itself, as it did when it was scored."""
-        return precision_on(self.device)
+        """As when it was scored."""
+        return "fp32"
 
     def recipe(self) -> Callable[[], Network]:
         return self._recipe

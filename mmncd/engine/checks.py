@@ -10,7 +10,7 @@ from mmengine.registry import build_functions
 from mmengine.runner import Runner
 
 from mmncd.engine.hooks.checkpoints import SafeCheckpointHook
-from mmncd.errors import UserError, first_line, is_out_of_memory
+from mmncd.errors import RunFailed, UserError, first_line, is_out_of_memory
 
 # MMEngine's hooks that would quietly spoil a run.
 _REFUSED_HOOKS = {
@@ -28,7 +28,7 @@ def explaining_faults(memory_setting: str) -> Iterator[None]:
     except (RuntimeError, MemoryError) as error:
         if not is_out_of_memory(error):
             raise
-        raise UserError(f"Out of memory. Lower {memory_setting} with --cfg-options.") from error
+        raise RunFailed(f"Out of memory. Lower {memory_setting} with --cfg-options.") from error
     except KeyError as error:
         if _origin(error).filename != build_functions.__file__:
             raise
@@ -39,7 +39,10 @@ def explaining_faults(memory_setting: str) -> Iterator[None]:
     except TypeError as error:
         if "unexpected keyword argument" not in str(error):  # Python gives no other sign of this fault
             raise
-        raise UserError(f"The config has a setting that does not exist: {error}. Check its name.") from error
+        raise UserError(
+            f"The config has a setting that does not exist: {error}. Check its name. If it is inherited from a "
+            "component whose type you changed, give the new one _delete_=True."
+        ) from error
 
 
 @contextmanager

@@ -21,6 +21,7 @@ STAGE_KEYS = (
     "param_scheduler",
     "custom_hooks",
     "sync_bn",
+    "split_batch",
 )
 RUNTIME_KEYS = (
     "default_scope",
@@ -36,15 +37,9 @@ TOP_KEYS = (
     *STAGE_KEYS,
     *RUNTIME_KEYS,
     *("data", "val_dataloader", "val_evaluator", "stages", "stages_dir", "work_dir", "load_from", "resume"),
-    *("method", "benchmark", "recipe_processes", "recipe_batch_size", "custom_imports", "find_unused_parameters"),
+    *("method", "benchmark", "recipe_processes", "custom_imports", "find_unused_parameters", "launcher"),
+    *("accept_edits", "constant_inter_weight_in"),
 )
-# MMEngine's keys that a config may carry out of habit, and what does their job here.
-_REPLACED_KEYS = {
-    "auto_scale_lr": "optim_wrapper.optimizer.lr",
-    "compile": "train_cfg.compile",
-    "test_dataloader": "data and val_dataloader",
-    "test_evaluator": "val_evaluator",
-}
 
 
 def load_config(name: str | Path, overrides: Mapping[str, Any] | None = None) -> Config:
@@ -61,27 +56,34 @@ def load_config(name: str | Path, overrides: Mapping[str, Any] | None = None) ->
     for key in ("data", "model", "stages", "train_dataloader", "train_cfg"):
         if key not in cfg:
             raise UserError(f"The config {path} has no {key}. Inherit from a whole one, such as iic/cifar10.py.")
-    if key := next((key for key in _REPLACED_KEYS if key in cfg), ""):
-        raise UserError(f"The config {path} sets {key}, which mmncd would ignore. Use {_REPLACED_KEYS[key]} instead.")
     cfg.setdefault("work_dir", str(default_work_dir(path)))
-    for block in [cfg, *(value for value in cfg.values() if is_stage(value))]:
-        block["recipe_batch_size"] = block["train_dataloader"].get("batch_size", 0) * cfg.recipe_processes
     for key, value in (overrides or {}).items():
         _check_override(cfg, key)
         try:
             cfg.merge_from_dict({key: deepcopy(value)})  # merging pops `_delete_` from the dict that it is given
         except (TypeError, KeyError, AttributeError) as error:
             raise UserError(f"{key} cannot be set: {error}") from error
+    for key in (key for key in overrides or {} if key.endswith("train_dataloader.batch_size")):  # it is per process
+        split = key.replace("train_dataloader.batch_size", "split_batch")
+        cfg.merge_from_dict({split: (overrides or {}).get(split, False)})
     for key in ("stages", "model.views"):  # --cfg-options gives a list of one as plain text
         if isinstance(only := (overrides or {}).get(key), str):
             cfg.merge_from_dict({key: [only]})
     if "custom_imports" in {key.split(".")[0] for key in overrides or {}}:  # MMEngine has read only the file's
         import_modules_from_strings(**cfg.custom_imports)
+    if cfg.get("default_scope") != "mmncd":
+        raise UserError('Leave default_scope as "mmncd", and name the parts of MMPreTrain as in "mmpretrain.Lamb".')
     return cfg
 
 
 def is_stage(value: Any) -> bool:
     return isinstance(value, Mapping) and "train_dataloader" in value
+
+
+def stages_of(cfg: Mapping[str, Any]) -> dict[str, Any]:
+    """The blocks of the stages that run, by the prefix of their keys. That of the last stage is empty."""
+    earlier = [] if cfg.get("load_from") else [name for name in cfg["stages"] if name in cfg]
+    return {"": cfg} | {f"{name}.": cfg[name] for name in earlier}
 
 
 def _check_override(cfg: Config, key: str) -> None:
@@ -95,7 +97,7 @@ def _check_override(cfg: Config, key: str) -> None:
         closed = is_stage(level)
         valid = [*level, *(STAGE_KEYS if closed else ()), *(() if parents else TOP_KEYS)]
         if part not in valid:
-            names = [name for name in valid if parents != "model.losses."]
+            names = [name for name in valid if parents != "model.losses."]  # a new loss may have any name
             hint = did_you_mean(part, names, cutoff=0 if closed else 0.85)
             if hint:
                 raise UserError(f"There is no setting {key}. {hint.replace('mean ', 'mean ' + parents, 1)}")

@@ -80,24 +80,28 @@ def build_tester(cfg: Mapping[str, Any], task: Task, checkpoint: Path) -> Runner
     return runner
 
 
-def evaluate(runner: Runner) -> tuple[dict[str, float], int]:
-    """The metrics, and the head that they are of."""
+def evaluate(runner: Runner) -> tuple[dict[str, float], int, list[str]]:
+    """The metrics, the head that they are of, and any signs that training has failed."""
     with explaining_faults("val_dataloader.batch_size"):
         metrics = runner.test()
-    return metrics, getattr(runner.test_evaluator.metrics[0], "head", 0)
+    own = next((metric for metric in runner.test_evaluator.metrics if isinstance(metric, DiscoveryAccuracy)), None)
+    return (metrics, own.head, own.faults) if own else (metrics, 0, [])
 
 
 @torch.no_grad()
-def report_known_accuracy(stage: Stage) -> None:
-    """Log how well a finished earlier stage classifies the known test images, and note it in its metrics.json."""
+def report_known_accuracy(stage: Stage) -> list[str]:
+    """Log how well a finished earlier stage classifies the known test images, and note it in its metrics.json.
+
+    Returns any signs that it has failed.
+    """
     saved = read_saved(stage.work_dir / FINAL)
     with DefaultScope.overwrite_default_scope("mmncd"), explaining_faults("val_dataloader.batch_size"):
         model = MODELS.build(with_stored_backbone(stage.runner_cfg(with_starting_weights=False)["model"], saved))
         load_all(model, saved["state_dict"], "model")
         loader = Runner.build_dataloader(stage.known_test)
         if not (len(loader.dataset) and _has_known_head(model.to(current_device()))):
-            return
-        evaluator = Evaluator(DiscoveryAccuracy())
+            return []
+        evaluator = Evaluator(metric := DiscoveryAccuracy())
         evaluator.dataset_meta = loader.dataset.metainfo
         for batch in loader:
             evaluator.process(model.test_step(batch), batch)
@@ -105,6 +109,15 @@ def report_known_accuracy(stage: Stage) -> None:
     if (accuracy := metrics.get("aware/known_test/acc")) is not None:
         logger.info(f"The {stage.name} stage's accuracy on the known test images is {accuracy:.2f}.")
         on_first(lambda: write_text(stage.work_dir / METRICS, json.dumps(metrics, indent=1) + "\n"))
+    return said_of(stage.name, metric.faults)
+
+
+def said_of(stage: str, faults: list[str]) -> list[str]:
+    """The `faults` of a stage's metric as sentences, each of which is also a warning."""
+    sentences = [f"The {stage} stage has collapsed: {fault}." for fault in faults]
+    for sentence in sentences:
+        logger.warning(sentence)
+    return sentences
 
 
 @torch.no_grad()

@@ -15,7 +15,6 @@ from mmncd.devices import current_device
 from mmncd.engine.processes import on_first
 from mmncd.errors import UserError
 from mmncd.models import NCDModel
-from mmncd.models.backbones import Embedder
 from mmncd.ops.randomness import drawing_aside
 from mmncd.registry import MODELS
 from mmncd.structures import UNLABELLED
@@ -58,10 +57,6 @@ def estimate_num_novel(runner_cfg: dict[str, Any]) -> int:
     with DefaultScope.overwrite_default_scope("mmncd"), drawing_aside(seed):
         model = MODELS.build(runner_cfg["model"] | {"num_novel": 2})
     model.load_starting_weights()
-    if not (model.start_from or model.pretrained or isinstance(model.backbone, Embedder)):
-        logger.warning(
-            "The count is estimated with an untrained backbone. Start from a pretrained one, or add a stage."
-        )
     features, labels = plain_features(model.to(current_device()), runner_cfg["val_dataloader"])
 
     def estimate() -> int:

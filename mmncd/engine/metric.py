@@ -1,6 +1,6 @@
 """Clustering accuracy, NMI and ARI under the task-aware, the task-agnostic and the generalised protocol."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,11 @@ from mmengine.evaluator import BaseMetric
 from mmncd.errors import UserError
 from mmncd.ops.matching import matched_hits
 from mmncd.registry import METRICS
-from mmncd.structures import EVALUATED_SPLITS, SPLITS, Prediction
+from mmncd.structures import EVALUATED_SPLITS, SIZES, SPLITS, Prediction
 
 Columns = dict[str, np.ndarray]  # the last axis of each runs over images
 
+_COLLAPSED = 0.85  # of the unlabelled images in one cluster
 # By whether an image is of the training set, and of a known class.
 _SPLIT_OF = {
     (True, True): "labelled_train",
@@ -41,6 +42,7 @@ class DiscoveryAccuracy(BaseMetric):
     def __init__(self, *args: Any, num_known: int | None = None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.num_known = num_known
+        self.faults: list[str] = []  # of the latest evaluation: signs that training has failed
 
     def process(self, data_batch: dict[str, Any], data_samples: Sequence[Prediction]) -> None:
         known, novel, joint, self.head = data_samples[0]
@@ -82,15 +84,45 @@ class DiscoveryAccuracy(BaseMetric):
             for number, split in enumerate(EVALUATED_SPLITS)
             if len(rows := once[columns["split"][once] == number])
         }
-        metrics = {}
-        if (self._dataset_meta or {}).get("generalised") and (pile := splits.pop("unlabelled_train", None)):
-            metrics = self._generalised(pile) if "joint" in pile else {}
+        self.faults = list(self._faults(splits))
+        metrics: dict[str, float] = {}
+        if self._is("uneven") and "unlabelled_train" in splits:
+            metrics |= self._by_class_size(splits["unlabelled_train"])
+        if self._is("generalised") and (pile := splits.pop("unlabelled_train", None)):
+            metrics |= self._generalised(pile) if "joint" in pile else {}
         return metrics | self._aware(splits) | (self._agnostic(splits) if "joint" in columns else {})
+
+    def _is(self, flag: str) -> bool:
+        return bool((self._dataset_meta or {}).get(flag))
+
+    def _faults(self, splits: dict[str, Columns]) -> Iterator[str]:
+        if "known" in (known := splits.get("known_test", {})):
+            accuracy, count = (known["known"][0] == known["truth"]).mean(), len(known["truth"])
+            chance = np.bincount(known["truth"]).max() / count  # of always answering the commonest class
+            if accuracy < min(chance + 2 * np.sqrt(chance * (1 - chance) / count), 1):
+                yield f"its accuracy on the known test images, {100 * accuracy:.1f}, is no better than chance"
+        outputs = "joint" if self._is("generalised") else "novel"
+        if outputs in (pile := splits.get("unlabelled_train", {})):
+            share = np.bincount(pile[outputs][self.head]).max() / len(pile["truth"])
+            if share >= _COLLAPSED and share > np.bincount(pile["truth"]).max() / len(pile["truth"]):
+                yield f"it puts {share:.0%} of the unlabelled images into one cluster"
 
     def _generalised(self, pile: Columns) -> dict[str, float]:
         hits, is_old = matched_hits(pile["joint"][self.head], pile["truth"]), pile["truth"] < self.num_known
         parts = {"all": hits, "old": hits[is_old], "new": hits[~is_old]}
         return {f"generalised/{name}/acc": 100 * float(part.mean()) for name, part in parts.items() if len(part)}
+
+    def _by_class_size(self, pile: Columns) -> dict[str, float]:
+        """The headline ACC on the largest, the middle and the smallest third of the classes."""
+        outputs, key = ("joint", "generalised") if self._is("generalised") else ("novel", "aware/unlabelled_train")
+        classes, sizes = np.unique(truth := pile["truth"], return_counts=True)
+        if outputs not in pile:
+            return {}
+        hits = matched_hits(pile[outputs][self.head], truth)
+        thirds = zip(SIZES, np.array_split(classes[np.argsort(-sizes, kind="stable")], 3), strict=True)
+        return {
+            f"{key}/{name}/acc": 100 * float(hits[np.isin(truth, third)].mean()) for name, third in thirds if len(third)
+        }
 
     def _aware(self, splits: dict[str, Columns]) -> dict[str, float]:
         from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score  # slow to import

@@ -1,16 +1,15 @@
 """Fitting the optimiser to the device: fused on a GPU, and with loss scaling on one without bf16."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 import torch
 from mmengine.optim import OptimWrapper
-from torch import Tensor, nn
+from torch import Tensor
 
 from mmncd.devices import current_device
 from mmncd.errors import UserError
-from mmncd.ops.precision import allowing_fp16, has_bf16
+from mmncd.ops.precision import has_bf16
 from mmncd.registry import OPTIM_WRAPPERS
 
 _LAYER_DECAY = "mmpretrain.LearningRateDecayOptimWrapperConstructor"
@@ -32,9 +31,18 @@ def fit_to_device(optim_wrapper: Mapping[str, Any]) -> dict[str, Any]:
         # PyTorch's defaults, which the constructor needs spelt out.
         usual = {"weight_decay": 0.01 if optimizer["type"] == "AdamW" else 0}
         fitted |= {"constructor": _LAYER_DECAY, "optimizer": usual | fitted["optimizer"]}
-    if needs_loss_scaling(optim_wrapper):
+    is_plain = fitted.get("type", "OptimWrapper") == "OptimWrapper"  # one of the user's own stays, and trains in fp32
+    if is_plain and current_device().type == "cuda" and not has_bf16(current_device()):
         fitted["type"] = "ScaledOptimWrapper"
     return fitted
+
+
+def half_type(setting: bool | str, wrapper: Any) -> torch.dtype | None:
+    """What `train_cfg.half` comes to on the current device, under an optimiser wrapper of this type."""
+    if setting and wrapper == "ScaledOptimWrapper":
+        return torch.float16
+    wanted = current_device().type == "cuda" if setting == "auto" else setting
+    return torch.bfloat16 if wanted and has_bf16(current_device()) else None
 
 
 def load_optimizer(wrapper: OptimWrapper, saved: dict[str, Any]) -> None:
@@ -43,16 +51,14 @@ def load_optimizer(wrapper: OptimWrapper, saved: dict[str, Any]) -> None:
     for group, saved_group in zip(optimizer.param_groups, saved["param_groups"], strict=True):
         saved_group.update({key: group[key] for key in _OF_THE_DEVICE if key in group})
     wrapper.load_state_dict(saved)
+
+
+def match_layouts(optimizer: torch.optim.Optimizer) -> None:
+    """Give each weight's state that weight's memory layout, as a fused optimiser needs."""
     for weight, state in optimizer.state.items():
         for name, value in state.items():
             if isinstance(value, Tensor) and value.shape == weight.shape and value.stride() != weight.stride():
-                state[name] = torch.empty_like(weight).copy_(value)  # a fused optimiser needs one memory layout
-
-
-def needs_loss_scaling(optim_wrapper: Mapping[str, Any]) -> bool:
-    """Whether `ScaledOptimWrapper` takes this wrapper's place. One of the user's own stays, and trains in fp32."""
-    is_plain = optim_wrapper.get("type", "OptimWrapper") == "OptimWrapper"
-    return is_plain and current_device().type == "cuda" and not has_bf16()
+                state[name] = torch.empty_like(weight).copy_(value)
 
 
 @OPTIM_WRAPPERS.register_module()
@@ -71,11 +77,6 @@ class ScaledOptimWrapper(OptimWrapper):
             if isinstance(optimizer, torch.optim.SGD) and group["momentum"]:
                 for weight in filter(lambda weight: weight.requires_grad, group["params"]):
                     optimizer.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
-
-    @contextmanager
-    def optim_context(self, model: nn.Module) -> Iterator[None]:
-        with super().optim_context(model), allowing_fp16():
-            yield
 
     def backward(self, loss: Tensor, **kwargs: Any) -> None:
         super().backward(self.scaler.scale(loss), **kwargs)

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypeVar
+from uuid import uuid4
 
 import torch
 from mmengine import dist
@@ -16,12 +17,13 @@ from mmengine.runner import Runner
 
 from mmncd.devices import choose_device
 from mmncd.errors import UserError
-from mmncd.files.safe import locked
+from mmncd.files.safe import locked, write_text
 from mmncd.models import NCDModel
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
+_SHARING_SECONDS = 10  # a network file system may show a new file late
 _LOCAL_RANK = {"pytorch": "LOCAL_RANK", "slurm": "SLURM_LOCALID", "mpi": "OMPI_COMM_WORLD_LOCAL_RANK"}
 
 
@@ -100,6 +102,24 @@ def locked_for_all(folder: Path, wait: bool = False) -> Iterator[None]:
             while not on_first(try_lock):  # by polling, since one long wait would time the group out
                 time.sleep(1)
         yield
+
+
+def require_shared(setting: str, folder: Path) -> None:
+    """Refuse a folder in which some process does not see what the first one writes."""
+    if not dist.is_distributed():
+        return
+    token = folder / on_first(lambda: f".shared-{uuid4().hex}")
+    on_first(lambda: write_text(token, ""))
+    deadline = time.monotonic() + _SHARING_SECONDS
+    while not (seen := token in folder.glob(".shared-*")) and time.monotonic() < deadline:
+        time.sleep(0.5)
+    blind = [rank for rank, sees in enumerate(dist.all_gather_object(seen)) if sees is False]
+    on_first(token.unlink)
+    if blind:
+        raise UserError(
+            f"Process {blind[0]} does not see the files that the first one writes to {folder}. "
+            f"Set {setting} to a folder that all machines share."
+        )
 
 
 def share_buffers(model: NCDModel) -> None:

@@ -8,15 +8,13 @@ from mmengine.optim import _ParamScheduler
 
 from mmncd.registry import PARAM_SCHEDULERS
 
-LOW_RATE = 0.01
-
 
 @PARAM_SCHEDULERS.register_module()
 class WarmupCosineLR(_ParamScheduler):
     """From `floor` up a line to the optimiser's rate, then down a cosine to `floor`, changing once per epoch.
 
-    The warm-up takes `warmup` epochs, but at most a tenth of the run. The floor is 0.001 by default, as in UNO's
-    recipes. That would leave a rate under 0.01 little room to change, so there it is a hundredth of the rate.
+    The warm-up takes `warmup` epochs, but at most a tenth of the run. By default the floor is a hundredth of the
+    rate, and at most the 0.001 of UNO's recipes.
     """
 
     def __init__(self, optimizer: Any, warmup: int = 10, floor: float | None = None, **kwargs: Any) -> None:
@@ -36,9 +34,10 @@ class WarmupCosineLR(_ParamScheduler):
         return [floor * (1 - height) + peak * height for floor, peak in zip(floors, self.base_values, strict=True)]
 
     def _floor_for(self, peak: float) -> float:
-        if self.floor is not None:
-            return min(self.floor, peak)
-        return peak / 100 if peak < LOW_RATE else 0.001
+        return min(0.001, peak / 100) if self.floor is None else min(self.floor, peak)
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict(state_dict | {"floor": self.floor})  # a setting, and no state
 
 
 @PARAM_SCHEDULERS.register_module()

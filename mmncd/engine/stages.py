@@ -7,6 +7,7 @@ import logging
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,16 @@ from mmncd.data.external import require_own_dataset
 from mmncd.data.protocols import is_generalised
 from mmncd.data.splits import MAX_NOVEL_CLASSES, Task, load_task
 from mmncd.devices import current_device
+from mmncd.engine.code import Code, describe_code
 from mmncd.engine.config import RUNTIME_KEYS, STAGE_KEYS
 from mmncd.engine.optimizers import fit_to_device
-from mmncd.engine.record import WORKER_KEYS, Record, describe_settings, digest_of, without
+from mmncd.engine.processes import on_first
+from mmncd.engine.recipe import fill_in_defaults, is_pretrained, total_batch_size
+from mmncd.engine.record import WORKER_KEYS, Record, components_in, deciding_parts, describe_settings, without
+from mmncd.engine.work_dir import stage_folder
 from mmncd.errors import UserError
 from mmncd.pretrained.weights import SOURCES_OF_WEIGHTS
-from mmncd.registry import MODELS
+from mmncd.registry import METRICS, MODELS
 
 logger = logging.getLogger(__name__)
 
@@ -37,12 +42,21 @@ class Stage:
     name: str
     cfg: dict[str, Any]  # for MMEngine's Runner
     settings: dict[str, Any]  # all that affects the result, earlier stages included, by dotted key
+    components: list[Any]  # the classes that it names, earlier stages included
     previous: "Stage | None"
     known_test: dict[str, Any]  # the config of a loader of the known classes' test images
 
     @property
     def work_dir(self) -> Path:
         return Path(self.cfg["work_dir"])
+
+    @cached_property
+    def code(self) -> Code:
+        return describe_code(self.components)
+
+    @property
+    def record(self) -> Record:
+        return Record(self.settings, self.code)
 
     def key(self, setting: str) -> str:
         """How an override names this stage's `setting`."""
@@ -93,6 +107,7 @@ def expand(config: Config, task: Task, record: Record | None = None) -> Stage:
     cfg, record = config.to_dict(), record or Record({})
     if not isinstance(cfg["randomness"]["seed"], int) or cfg["randomness"]["seed"] < 0:
         raise UserError("A run can only be resumed if it has a seed. Set randomness.seed to a whole number from 0.")
+    fill_in_defaults(cfg, record.defaults)
     stage = None
     for name in [] if cfg.get("load_from") else cfg["stages"]:
         if name not in cfg:
@@ -112,12 +127,23 @@ def evaluation_cfg(cfg: Mapping[str, Any], task: Task, mode: str = "test") -> di
         **without(cfg["val_dataloader"], "drop_last"),
     }
     require_own_dataset(loader["dataset"].get("type"), "val_dataloader.dataset")
+    _require_own_metrics(cfg["val_evaluator"])
     _require_count("val_dataloader.batch_size", loader.get("batch_size", 1), least=1)
     return {
         f"{mode}_dataloader": _loader(loader, cfg, task),
         f"{mode}_cfg": {},
         f"{mode}_evaluator": cfg["val_evaluator"],
     }
+
+
+def _require_own_metrics(evaluator: Any) -> None:
+    """MMPreTrain's would look for its own kind of prediction, and match no cluster to a class."""
+    for found in components_in(evaluator, METRICS):
+        if found.__module__.startswith("mmpretrain."):
+            raise UserError(
+                f"MMPreTrain's {found.__name__} cannot score clusters. Remove val_evaluator from your config: the "
+                "default, DiscoveryAccuracy, also gives the accuracy on the known classes."
+            )
 
 
 def runtime_cfg(cfg: Mapping[str, Any]) -> dict[str, Any]:
@@ -162,7 +188,7 @@ def _view(view: Mapping[str, Any]) -> dict[str, Any]:
 def _expand_stage(
     name: str, block: dict[str, Any], cfg: dict[str, Any], task: Task, record: Record, previous: Stage | None
 ) -> Stage:
-    own = deepcopy({key: block[key] for key in STAGE_KEYS if block.get(key)})
+    own = deepcopy({key: block[key] for key in STAGE_KEYS if block.get(key) and key != "split_batch"})
     own["model"] = model_cfg(block["model"], cfg, task)
     own["train_dataloader"] = _training_loader(name, block, cfg, task, own["model"]["data_preprocessor"])
     own["train_cfg"] = _training_loop(name, block["train_cfg"], getattr(_class_of(block["model"]), "trains", True))
@@ -170,23 +196,34 @@ def _expand_stage(
         raise UserError(f"{_key(name, 'optim_wrapper.optimizer.lr')} is {rate!r}. Give a number, such as 0.1.")
     if own["model"]["num_novel"] == ESTIMATE and name != LAST_STAGE:
         raise UserError(f"Only the last stage can estimate its count. Set model.num_novel, and not {name}'s.")
-    settings = describe_settings(own, cfg, task, record)
+    if own["model"]["num_novel"] == ESTIMATE and not (
+        previous or cfg.get("load_from") or is_pretrained(own["model"]["backbone"])
+    ):
+        raise UserError(
+            "An untrained backbone cannot count classes. Start from a pretrained one, list a stage such as pretrain "
+            "under stages, or give model.num_novel a number."
+        )
+    settings, components = describe_settings(own, cfg, task, record), list(components_in(deciding_parts(own, cfg)))
     if previous:
+        components += previous.components
         settings |= {f"{previous.name}.{key}": value for key, value in previous.settings.items()}
     own["model"]["start_from"] = str(previous.work_dir / "final.pth") if previous else cfg.get("load_from")
 
     # The rest depends on the machine and the place, not on the recipe.
     own["optim_wrapper"] = fit_to_device(own["optim_wrapper"])
     if current_device().type != "cuda" and own.pop("sync_bn", None) and get_world_size() > 1:
-        logger.warning(f"{_key(name, 'sync_bn')} has no effect. Only GPUs can synchronise BatchNorm.")
-    if name == LAST_STAGE:
-        own |= evaluation_cfg(cfg, task, "val") | {"work_dir": cfg["work_dir"]}
-    else:
-        own["work_dir"] = str(Path(cfg["stages_dir"], f"{name}-{digest_of(settings)}"))
+        raise UserError(f"Only GPUs can synchronise BatchNorm. Use one process, or set {_key(name, 'sync_bn')}=None.")
     known_test = evaluation_cfg(cfg, task)["test_dataloader"]
     known_test["dataset"] = {"type": "EvaluationImages", "data": source_of(cfg), "splits": ["known_test"]}
     own["meta"] = {"known_classes": task.known_classes, "novel_classes": task.novel_classes, "reading": task.reading}
-    return Stage(name, runtime_cfg(cfg) | own, settings, previous, known_test)
+    own["meta"]["taught"] = task.visible
+    stage = Stage(name, runtime_cfg(cfg) | own, settings, components, previous, known_test)
+    if name == LAST_STAGE:
+        stage.cfg |= evaluation_cfg(cfg, task, "val") | {"work_dir": cfg["work_dir"]}
+    else:
+        wanted = Path(cfg["stages_dir"]), name, stage.record, bool(cfg.get("accept_edits"))
+        stage.cfg["work_dir"] = str(on_first(lambda: stage_folder(*wanted)))
+    return stage
 
 
 def _training_loop(name: str, train_cfg: Mapping[str, Any], trains: bool) -> dict[str, Any]:
@@ -230,11 +267,12 @@ def _training_loader(
     loader = _loader({**given, "sampler": sampler, "dataset": dataset, "drop_last": True}, cfg, task)
     setting, processes = _key(name, "train_dataloader.batch_size"), get_world_size()
     _require_count(setting, loader.get("batch_size"), least=2)
-    total, recipe = loader["batch_size"] * processes, block["recipe_batch_size"]
-    if processes != cfg["recipe_processes"] and total != recipe:
-        logger.warning(
-            f"{processes} process(es) make a batch of {total}, where the recipe has {recipe}. "
-            f"To restore it, add --cfg-options {setting}={recipe // processes}"
+    total = total_batch_size(block, cfg)
+    loader["batch_size"] = total // processes
+    if total % processes or loader["batch_size"] < 2:
+        raise UserError(
+            f"The recipe's batch of {total} images cannot be shared out among {processes} processes. Use another "
+            f"number of them, or give each one's batch with --cfg-options {setting}=N."
         )
     available = len(task.training_images(loader["dataset"]["subset"])[1])
     if total > available:

@@ -84,6 +84,7 @@ def try_out(stage: Stage) -> dict[str, Any]:
             cfg["visualizer"]["vis_backends"] = _stand_ins(cfg["visualizer"]["vis_backends"], folder)
         runner = build_runner(cfg)
         require_usable_hooks(runner)
+        _require_matched_keys(runner, stage)
         runner.register_hook(_OneStep(earlier["state_dict"] if earlier else None), "LOWEST")
         if stage.cfg["train_cfg"]["max_epochs"]:
             runner.train()
@@ -93,6 +94,14 @@ def try_out(stage: Stage) -> dict[str, Any]:
     del runner
     free_card()
     return stored
+
+
+def _require_matched_keys(runner: Runner, stage: Stage) -> None:
+    names = [name for name, _ in bare_model(runner).named_parameters()]
+    for key in (runner.cfg.optim_wrapper.get("paramwise_cfg") or {}).get("custom_keys", ()):
+        if not any(key in f".{name}" for name in names):
+            setting = stage.key(f"optim_wrapper.paramwise_cfg.custom_keys.{key}")
+            raise UserError(f"{setting} would have no effect. No weight has that in its name.")
 
 
 def _stand_ins(back_ends: Any, folder: str) -> list[dict[str, str]]:

@@ -2,24 +2,36 @@
 
 import json
 import logging
+import shutil
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from mmncd.engine.code import Code
 from mmncd.engine.hooks.checkpoints import FINAL, checkpoints_in, epoch_of
-from mmncd.engine.record import Record, flatten
+from mmncd.engine.migrate import record_of_format_1, stage_of_format_1
+from mmncd.engine.record import Record, differences, digest_of, flatten
 from mmncd.errors import UserError
 from mmncd.files.images import READING
-from mmncd.files.safe import set_aside, write_text
-from mmncd.files.saved import FORMAT_VERSION, DamagedFile, read_tensors, require_known_format
+from mmncd.files.safe import locked, set_aside, write_text
+from mmncd.files.saved import DamagedFile, read_tensors, require_known_format
 
 logger = logging.getLogger(__name__)
 
+FORMAT_VERSION = 2
 METRICS = "metrics.json"
 SKIPPED = "skipped.csv"
 WRITTEN_BY_TEST = (METRICS, SKIPPED, "expanded_test.py")
+REPLACEMENT = ".replacement"  # the folder within, where a run trains that is to overwrite this one
+_COMPLETE_REPLACEMENT = ".replacing"
 _RECORD = "settings.json"
 _REMEDY = "Choose another --work-dir, or start afresh with --overwrite."
+
+
+class AnotherRun(UserError):
+    """A folder holds a run of other settings or other code."""
 
 
 def files_of_training(folder: Path) -> list[Path]:
@@ -56,8 +68,10 @@ def read_record(folder: Path) -> Record | None:
         if checkpoints_in(folder):
             raise UserError(f"{folder} holds results, but no readable record of their settings. {_REMEDY}") from None
         return None
-    require_known_format(content["format_version"], folder / _RECORD)
-    return Record(content["settings"], content.get("revision", 1), content.get("scoring"), content.get("reading", 1))
+    require_known_format(version := content.pop("format_version"), folder / _RECORD, FORMAT_VERSION)
+    if version == 1:
+        return record_of_format_1(content, bool(checkpoints_in(folder)))
+    return Record(**content | {"code": Code(*content["code"])})
 
 
 def reading_of_run(folder: Path) -> int:
@@ -66,42 +80,89 @@ def reading_of_run(folder: Path) -> int:
     return record.reading if record else READING
 
 
-def require_same(folder: Path, before: Mapping[str, Any], settings: Mapping[str, Any]) -> None:
-    changed = [key for key in {**before, **settings} if before.get(key) != settings.get(key)]
-    if changed:
+def require_same(folder: Path, before: Record, record: Record, accept_edits: bool = False) -> None:
+    """Refuse to go on with the run of `before` under other settings, or with other code."""
+    if changed := differences(was := before.settings, now := record.settings):
         # A shared setting shows up once for each stage; name it once.
         distinct = [key for key in changed if key.partition(".")[2] not in changed]
-        changes = [f"{key} was {before.get(key)!r:.60} and is now {settings.get(key)!r:.60}" for key in distinct]
+        changes = [f"{key} was {_shown(was, key)} and is now {_shown(now, key)}" for key in distinct]
         more = f", and {len(changes) - 4} more" if len(changes) > 4 else ""
-        raise UserError(f"{folder} holds a run with other settings: {'; '.join(changes[:4])}{more}. {_REMEDY}")
+        raise AnotherRun(f"{folder} holds a run with other settings: {'; '.join(changes[:4])}{more}. {_REMEDY}")
+    if (edited := record.code.edited_since(before.code)) and not accept_edits:
+        raise AnotherRun(
+            f"{folder} holds a run that other code made: {', '.join(edited[:4])} changed since. {_REMEDY} "
+            "If the edit changes no result, add --cfg-options accept_edits=True."
+        )
 
 
-def claim_work_dir(folder: Path, record: Record, overwrite: bool) -> None:
-    """Make the locked `folder` that of `record`'s run. `overwrite` removes an earlier run's work."""
+def _shown(settings: Mapping[str, Any], key: str) -> str:
+    return f"{settings[key]!r:.60}" if key in settings else "not set"
+
+
+def stage_folder(stages_dir: Path, name: str, record: Record, accept_edits: bool = False) -> Path:
+    """Where the earlier stage of `record` lies, or is to lie."""
+    alike = {}
+    for folder in sorted(filter(holds_a_run, stages_dir.glob(f"{name}-*")), key=lambda path: -path.stat().st_mtime):
+        with suppress(UserError):  # it is of a later release
+            if (before := read_record(folder)) and before.settings == record.settings:
+                alike[folder] = before.code
+    # Another release's code is not compared, so its folders serve only until this one has a folder of its own.
+    alike = {folder: code for folder, code in alike.items() if code.versions == record.code.versions} or alike
+    usable = [folder for folder, code in alike.items() if accept_edits or not record.code.edited_since(code)]
+    nearest = min(usable, key=lambda folder: len(differences(alike[folder].modules, record.code.modules)), default=None)
+    new = stages_dir / f"{name}-{digest_of(record.settings | record.code._asdict())}"
+    return nearest or (None if alike else stage_of_format_1(stages_dir, name, record)) or new
+
+
+def require_idle(folder: Path) -> None:
+    """Refuse a folder that another run is writing to, and finish a replacement that a kill has left half done."""
+    if (folder / ".lock").exists():
+        with locked(folder):
+            complete_replacement(folder)
+
+
+def claim_work_dir(folder: Path, record: Record, is_new: bool) -> None:
+    """Make the locked `folder` that of `record`'s run."""
     require_own(files_of_training(folder))
-    if overwrite:
-        _clear(folder)
+    if is_new and checkpoints_in(folder):
+        raise UserError(f"Another run has just started in {folder}. Run the command again, or choose another folder.")
     before = read_record(folder)
-    if before and checkpoints_in(folder):
-        require_same(folder, before.settings, record.settings)
     # Figures that `test` left in the folder of an unfinished run must not pass for that run's.
     is_scored = before and before.scoring in (None, record.scoring) and (folder / FINAL).exists()
     if (folder / METRICS).exists() and not is_scored:
         kept = set_aside(folder / METRICS, f"earlier_{METRICS}")
         logger.warning(f"{folder / METRICS} is of another run or evaluation, and is now {kept}.")
     if before != record:
-        _write_record(folder, record)
+        write_record(folder, record)
 
 
-def note_scoring(folder: Path, scoring: str, checkpoint: Path) -> None:
-    """Say in the record, if there is one, what `test` has put into metrics.json."""
-    if holds_a_run(folder) and (record := read_record(folder)):
+def write_record(folder: Path, record: Record) -> None:
+    write_text(folder / _RECORD, json.dumps({"format_version": FORMAT_VERSION, **asdict(record)}, indent=1))
+
+
+def note_scoring(folder: Path, scoring: str, checkpoint: Path, faults: list[str]) -> None:
+    """Say in the record, if there is one, what has been put into metrics.json."""
+    if holds_a_run(folder) and read_record(folder):
         of_this_run = checkpoint.resolve() == (folder / FINAL).resolve()
-        _write_record(folder, record._replace(scoring=scoring if of_this_run else "another model"))
+        noted = {"scoring": scoring if of_this_run else "another model", "faults": faults}
+        write_text(folder / _RECORD, json.dumps(json.loads((folder / _RECORD).read_bytes()) | noted, indent=1))
 
 
-def _write_record(folder: Path, record: Record) -> None:
-    write_text(folder / _RECORD, json.dumps({"format_version": FORMAT_VERSION, **record._asdict()}, indent=1))
+def discard_replacement(folder: Path) -> None:
+    shutil.rmtree(folder / REPLACEMENT, ignore_errors=True)
+
+
+def complete_replacement(folder: Path) -> None:
+    """Let a replacement that has finished training take the old run's place. After a kill, a second call goes on."""
+    ready = folder / _COMPLETE_REPLACEMENT
+    if (folder / REPLACEMENT / FINAL).exists():
+        (folder / REPLACEMENT).rename(ready)
+    if (ready / _RECORD).exists():
+        _clear(folder)
+        (ready / _RECORD).replace(folder / _RECORD)
+    for path in ready.glob("*"):
+        path.replace(folder / (f"{path.name}_2" if (folder / path.name).is_dir() else path.name))
+    shutil.rmtree(ready, ignore_errors=True)
 
 
 def _clear(folder: Path) -> None:

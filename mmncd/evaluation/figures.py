@@ -39,8 +39,6 @@ def write_figures(runner: Runner, history: Sequence[dict[str, float]], folder: P
 
 def _require_own(pngs: Sequence[Path], pdfs: Sequence[Path]) -> None:
     foreign = [path for path in pngs if path.exists() and b"Software\0mmncd" not in path.read_bytes()]
-    if foreign == pngs:  # a whole set of them is from a release that did not sign its figures
-        foreign = []
     foreign += [path for path in pdfs if path.exists() and b"/Creator (mmncd)" not in path.read_bytes()]
     if foreign:
         raise UserError(

@@ -3,12 +3,15 @@
 from collections.abc import Mapping, Sequence
 
 from mmncd.evaluation.published import published
+from mmncd.structures import SIZES
 
 _ROWS = {
     "generalised/all/acc": ("generalised", "unlabelled train, all"),
     "generalised/old/acc": ("generalised", "unlabelled train, old"),
     "generalised/new/acc": ("generalised", "unlabelled train, new"),
+    **{f"generalised/{size}/acc": ("generalised", f"unlabelled train, {size}") for size in SIZES},
     "aware/unlabelled_train/acc": ("task-aware", "unlabelled train"),
+    **{f"aware/unlabelled_train/{size}/acc": ("task-aware", f"unlabelled train, {size}") for size in SIZES},
     "aware/novel_test/acc": ("task-aware", "novel test"),
     "aware/known_test/acc": ("task-aware", "known test"),
     "agnostic/known_test/acc": ("task-agnostic", "known test"),
@@ -16,11 +19,6 @@ _ROWS = {
     "agnostic/novel_test/strict_acc": ("task-agnostic", "novel test, strict"),
     "agnostic/all_test/acc": ("task-agnostic", "all test"),
 }
-_LATEX = str.maketrans(
-    {sign: "\\" + sign for sign in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": "$<$", ">": "$>$", "[": "{[}", "*": "{*}", "±": r"$\pm$", "†": r"$^\dagger$"}
-)
 
 
 def markdown_table(rows: Sequence[Sequence[str]]) -> str:
@@ -31,26 +29,13 @@ def markdown_table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
 
 
-def latex_table(rows: Sequence[Sequence[str]], caption: str, label: str) -> str:
-    """The same rows as a LaTeX table, which shrinks if it is wider than the text."""
-    header, *body = (" & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in rows)
-    lines = [
-        r"\begin{table}",
-        r"\centering",
-        rf"\caption{{{caption.translate(_LATEX)}}}",
-        rf"\label{{tab:{label}}}",
-        r"\begin{adjustbox}{max width=\linewidth}",
-        rf"\begin{{tabular}}{{l{'c' * (len(rows[0]) - 1)}}}",
-        *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
-        r"\end{tabular}",
-        r"\end{adjustbox}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines)
-
-
 def results_table(
-    metrics: Mapping[str, float], method: str, benchmark: str, head: int | None = None, departures: Sequence[str] = ()
+    metrics: Mapping[str, float],
+    method: str,
+    benchmark: str,
+    head: int | None = None,
+    departures: Sequence[str] = (),
+    faults: Sequence[str] = (),
 ) -> str:
     """One run's figures beside the published ones. `departures` are the settings that are not the paper's."""
     chosen = "chosen head" if head is None else f"head {head + 1}"
@@ -59,11 +44,13 @@ def results_table(
     for key, names in _ROWS.items():
         if key in metrics:
             split, _, name = key.rpartition("/")
-            figures = [f"{metrics[key]:.2f}", f"{metrics.get(f'{split}/mean_{name}', metrics[key]):.2f}"]
+            figures = [f"{metrics[k]:.2f}" if k in metrics else "" for k in (key, f"{split}/mean_{name}")]
             figures += [f"{metrics[k]:.4f}" if k in metrics else "" for k in (f"{split}/nmi", f"{split}/ari")]
             rows.append([*names, *figures, str(paper.get(key, "-"))])
-    table = f"{method} on {benchmark}\n{markdown_table(rows)}"
-    return f"{table}\n{not_comparable(departures)}" if paper and departures else table
+    title = f"{method} on {benchmark}{': COLLAPSED' if faults else ''}"
+    return "\n".join(
+        [title, markdown_table(rows), *faults, *([not_comparable(departures)] if paper and departures else [])]
+    )
 
 
 def not_comparable(departures: Sequence[str]) -> str:

@@ -45,13 +45,6 @@ def set_aside(path: Path, name: str) -> Path:
     return path.rename(next(target for target in targets if not target.exists()))
 
 
-def require_unlocked(folder: Path) -> None:
-    """Refuse a folder that another run is writing to, without making or touching one that is not in use."""
-    if (folder / ".lock").exists():
-        with locked(folder):
-            pass
-
-
 @contextmanager
 def locked(folder: Path, wait: bool = False) -> Iterator[None]:
     """Be the only writer of `folder`. The system drops the lock when its process dies."""

@@ -77,11 +77,9 @@ def read_tensors(path: Path) -> dict[str, Any]:
     return content
 
 
-def require_known_format(version: Any, path: Path) -> None:
-    if not isinstance(version, int) or version > FORMAT_VERSION:
-        raise UserError(
-            f"{path} has format version {version}, and this mmncd reads up to {FORMAT_VERSION}. Upgrade mmncd."
-        )
+def require_known_format(version: Any, path: Path, newest: int = FORMAT_VERSION) -> None:
+    if not isinstance(version, int) or version > newest:
+        raise UserError(f"{path} has format version {version}, and this mmncd reads up to {newest}. Upgrade mmncd.")
 
 
 def _unpickle(path: Path) -> Any:

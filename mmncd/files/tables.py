@@ -16,12 +16,12 @@ DELIMITERS = ",;\t|"
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]  # among all there are, short tables get misjudged
 
 
-def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Write a CSV file whose cells `read_table` returns unchanged."""
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[str | float | None]]) -> None:
+    """Write a CSV file whose text `read_table` returns unchanged. A number stays one, even if it is negative."""
     buffer = io.StringIO()
     writer = csv.writer(buffer)
     writer.writerow(columns)
-    writer.writerows([f"'{cell}" if _needs_guard(cell) else cell for cell in row] for row in rows)
+    writer.writerows([f"'{cell}" if isinstance(cell, str) and _needs_guard(cell) else cell for cell in row] for row in rows)
     text = buffer.getvalue()
     with write_whole(path) as file:
         # Without a byte-order mark Excel garbles accents. With one, plain `csv.DictReader` trips.

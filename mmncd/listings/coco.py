@@ -1,13 +1,13 @@
 """COCO files, read and written: https://cocodataset.org/#format-data"""
 
 import json
-import os
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from mmncd.files.images import read_layout
+from mmncd.files.paths import common_folder, relative_name
 from mmncd.files.safe import write_text
 from mmncd.listings.entries import Entry, Region, in_shares_if_small, warn_of_empty_frames
 from mmncd.listings.items import Box, Item
@@ -50,12 +50,12 @@ def _region(annotation: Mapping[str, Any], image: Mapping[str, Any]) -> Region |
 def write_coco(path: Path, items: Sequence[Item], labels: Sequence[str], details: Sequence[dict[str, Any]]) -> None:
     """An item without a box gets its whole frame's. File names start from the folder that holds all the images."""
     files = [Path(item.path).absolute() for item in items]
-    root = Path(os.path.commonpath(list({os.path.normpath(file.parent) for file in files or [path.absolute()]})))
+    root = common_folder(files or [path.absolute()])
     categories = {label: number for number, label in enumerate(sorted(set(labels)), 1)}
     images: dict[str, dict[str, Any]] = {}
     annotations = []
     for number, (file, item, label, detail) in enumerate(zip(files, items, labels, details, strict=True), 1):
-        box, name = item.box or _whole(item.path), Path(os.path.relpath(file, root)).as_posix()
+        box, name = item.box or _whole(item.path), relative_name(file, root)
         image = images.setdefault(
             name, dict(id=len(images) + 1, file_name=name, width=box.frame_width, height=box.frame_height)
         )

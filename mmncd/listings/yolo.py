@@ -10,6 +10,7 @@ import yaml
 
 from mmncd.errors import UserError
 from mmncd.files.folders import has_image_suffix, scan_images, split_of
+from mmncd.files.paths import relative_name
 from mmncd.files.tables import read_lines
 from mmncd.listings.entries import SHARES, Entry, Region, warn_of_empty_frames
 
@@ -41,7 +42,7 @@ def yolo_entries(source: Path) -> tuple[Path, list[Entry]]:
         images = [inner + path for path in scan_images(source / inner)]
     else:
         root, description = source.parent, _read_description(source)
-        images = [Path(os.path.relpath(file, root)).as_posix() for file in _listed_images(source, description)]
+        images = [relative_name(file, root) for file in _listed_images(source, description)]
     names, entries, empty, has_polygons = _names(description, root), [], [], False
     for image in dict.fromkeys(images):
         file = _label_file(root / image)

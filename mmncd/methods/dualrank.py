@@ -54,7 +54,7 @@ class DualRank(RS):
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         images, labels = batch.views[0], batch.labels
         with autocast(images):
-            maps = last_output(self.backbone, images.flatten(0, 1))
+            maps = last_output(self.backbone, self.laid_out(images.flatten(0, 1)))
         maps = widen(maps).unflatten(0, (2, *images.shape[:2]))  # [branch, view, batch, width, row, column]
         features = maps.mean((-2, -1))
         logits = self.head(features[0])

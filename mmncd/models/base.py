@@ -1,6 +1,5 @@
 """The base of every method."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -15,7 +14,7 @@ from mmncd.models.backbones import Embedder, build_backbone, build_neck, extract
 from mmncd.models.backbones.blocks import blocks_of, depths_of
 from mmncd.models.backbones.freezing import freeze_before_last_stage
 from mmncd.models.backbones.hub import load_pretrained_backbone
-from mmncd.models.backbones.layout import use_channels_last
+from mmncd.models.backbones.layout import guard_fragile_convolutions, memory_format, set_layout
 from mmncd.models.losses import PlugInLoss
 from mmncd.ops.precision import autocast, widen
 from mmncd.pretrained.weights import Weights, load_all, read_weights, with_prefix
@@ -23,7 +22,7 @@ from mmncd.registry import MODELS
 from mmncd.structures import Batch, Prediction, Scores
 
 _NO_EPOCHS = (
-    "Nothing tells the model when an epoch starts, so its ramps stand still. "
+    "Nothing tells the model when an epoch starts, on which its ramps and its choice of head depend. "
     "Add dict(type='mmncd.EpochHook') to custom_hooks."
 )
 
@@ -103,7 +102,8 @@ class NCDModel(BaseModel):
         )
         if last_stage_only and getattr(self.backbone, "tune_blocks", None) is None:
             freeze_before_last_stage(self.backbone, self.input_shape)
-        use_channels_last(self.backbone)
+        guard_fragile_convolutions(self.backbone)
+        self.use_channels_last(True)
         self.losses = nn.ModuleDict({name: MODELS.build(cfg) for name, cfg in (losses or {}).items() if cfg})
         if self.losses and not self.takes_plug_ins:
             raise UserError(f"{type(self).__name__} does not train a known and a novel head. Remove model.losses.")
@@ -127,7 +127,7 @@ class NCDModel(BaseModel):
     def forward(self, inputs: Batch, data_samples: None = None, mode: str = "tensor") -> Any:
         if mode == "loss":
             if not self.follows_epochs:
-                warnings.warn(_NO_EPOCHS, stacklevel=1)
+                raise UserError(_NO_EPOCHS)
             return self.loss(inputs)
         features = self.encode(inputs.views)
         return [self.predict(features)] if mode == "predict" else features
@@ -144,7 +144,22 @@ class NCDModel(BaseModel):
     def encode_by(self, parts: Any, images: Tensor) -> Tensor:
         """Features [image, width] from `backbone_and_neck`, or from a copy of them such as a teacher."""
         with autocast(images):
-            return widen(extract_features(parts["backbone"], images, parts["neck"] if self.with_neck else None))
+            neck = parts["neck"] if self.with_neck else None
+            return widen(extract_features(parts["backbone"], self.laid_out(images), neck))
+
+    def use_channels_last(self, channels_last: bool) -> None:
+        self.channels_last = channels_last
+        set_layout(self.backbone, channels_last)
+
+    def laid_out(self, images: Tensor) -> Tensor:
+        """In the memory layout of the backbone's weights."""
+        return images.contiguous(memory_format=memory_format(self.channels_last))
+
+    def to(self, *args: Any, **kwargs: Any) -> nn.Module:
+        super().to(*args, **kwargs)
+        if self.epoch.device.type not in ("cpu", "cuda"):  # on MPS, BatchNorm's gradients are wrong (pytorch#175189)
+            self.use_channels_last(False)
+        return self
 
     def plug_in_losses(self, logits: Scores, labels: Tensor) -> dict[str, Tensor]:
         """The terms under `model.losses`, for these `logits` and `labels`."""

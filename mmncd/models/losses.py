@@ -39,9 +39,13 @@ class PlugInLoss(nn.Module):
 
 @MODELS.register_module()
 class InterClassSKLD(PlugInLoss):
-    """−α times the mean sKLD between labelled and unlabelled images: it pushes the two apart."""
+    """−α times the mean sKLD between labelled and unlabelled images: it pushes the two apart.
 
-    def __init__(self, weight: float = 0.05, ramp: float = 0) -> None:
+    Its gradient also draws each unlabelled image to the cluster that it is in, right or wrong, and never fades. That
+    sharpens Sinkhorn's targets and so fixes the first, random clusters. Hence it ramps, but in the paper's recipes.
+    """
+
+    def __init__(self, weight: float = 0.05, ramp: float = 1) -> None:
         super().__init__(weight, ramp)
 
     def forward(self, logits: Scores, labels: Tensor) -> Tensor:

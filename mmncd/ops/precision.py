@@ -1,41 +1,40 @@
-"""Where fewer bits are used: in backbones, projectors and augmentation, on a GPU. Losses stay in fp32."""
+"""Where fewer bits are used: in backbones, projectors and augmentation, while training. Losses stay in fp32."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch
 from torch import Tensor
 
-_loss_is_scaled = False
+_half: torch.dtype | None = None
 
 
-@torch.compiler.assume_constant_result
-def has_bf16() -> bool:
-    return torch.cuda.is_bf16_supported(including_emulation=False)
+def has_bf16(device: torch.device) -> bool:
+    """Whether the hardware computes in it. Emulated, it is slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
-def autocast(inputs: Tensor) -> torch.autocast:
-    """bf16 on a card that has it. fp16 only within `allowing_fp16`, since its gradients underflow unless scaled."""
-    enabled = _loss_is_scaled or (inputs.is_cuda and has_bf16())
-    dtype = torch.float16 if _loss_is_scaled else torch.bfloat16
-    # A CUDA graph must not keep casts cached from before its capture.
-    return torch.autocast(inputs.device.type, dtype, enabled=enabled, cache_enabled=False)
-
-
-def precision_on(device: torch.device) -> str:
-    """What `autocast` gives outside `allowing_fp16`."""
-    return "bf16" if device.type == "cuda" and has_bf16() else "fp32"
+def name_of(half: torch.dtype | None) -> str:
+    return {torch.bfloat16: "bf16", torch.float16: "fp16", None: "fp32"}[half]
 
 
 @contextmanager
-def allowing_fp16() -> Iterator[None]:
-    """For the forward pass of a step whose loss is scaled."""
-    global _loss_is_scaled
-    _loss_is_scaled = True
+def computing_in(half: torch.dtype | None) -> Iterator[None]:
+    """Make `autocast` use this type. fp16 needs a scaled loss, since its gradients underflow otherwise."""
+    global _half
+    before, _half = _half, half
     try:
         yield
     finally:
-        _loss_is_scaled = False
+        _half = before
+
+
+def autocast(inputs: Tensor) -> AbstractContextManager[object]:
+    """For the parts of a model that may round. Outside `computing_in` it changes nothing."""
+    # A CUDA graph must not keep casts cached from before its capture.
+    return torch.autocast(inputs.device.type, _half, cache_enabled=False) if _half else nullcontext()
 
 
 @contextmanager

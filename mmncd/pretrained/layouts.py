@@ -112,6 +112,8 @@ def from_transformers(config: Mapping[str, Any], preprocessing: Mapping[str, Any
     needs_timm = config.get("num_register_tokens") or config.get("use_swiglu_ffn")
     network, weights = (_as_timm_vit if needs_timm else _as_mmpretrain_vit)(config, weights)
     normalisation = {key: preprocessing.get(f"image_{key}", usual) for key, usual in _IMAGENET.items()}
+    if not preprocessing.get("do_normalize", True):
+        normalisation = {"mean": [0.0] * 3, "std": [1.0] * 3}
     size = config["image_size"] if config["model_type"] == "vit" else min(config["image_size"], 224)
     embedder = dict(normalisation, network=network, patch=config["patch_size"])
     return Pretrained(embedder, _prefixed("network.", weights), size)

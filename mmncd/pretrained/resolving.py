@@ -21,6 +21,10 @@ CHOICES = (
     "timm/resnet50.a1_in1k, a name from mmpretrain.list_models(), or a folder of weights."
 )
 _WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pth")
+_PREPROCESSING = "preprocessor_config.json"
+_SHARDED = (
+    "has its weights in several files, which mmncd does not join. Save them as one model.safetensors in a folder."
+)
 
 
 def resolve(name: str) -> Pretrained:
@@ -45,9 +49,11 @@ def local_files(name: str) -> list[Path]:
     if path.is_file() and path.suffix not in _WEIGHT_SUFFIXES:
         raise UserError(f"The backbone {name} is a file, but not of weights. Give the folder that holds it.")
     folder = path if path.is_dir() else path.parent
+    if path.is_dir() and any(folder.glob("*.index.json")) and not (folder / "model.safetensors").exists():
+        raise UserError(f"{name} {_SHARDED}")
     config = folder / "config.json" if (folder / "config.json").is_file() else _only_file(folder, ".py")
     weights = path if path.is_file() else _only_file(folder, *_WEIGHT_SUFFIXES[:: -1 if config.suffix == ".py" else 1])
-    return [config, weights, *folder.glob("preprocessor_config.json")]
+    return [config, weights, *folder.glob(_PREPROCESSING)]
 
 
 def _only_file(folder: Path, *suffixes: str) -> Path:
@@ -73,11 +79,11 @@ def _from_hub_layout(name: str, locate: Callable[[str], Path]) -> Pretrained:
     if config.get("model_type") not in layouts.TRANSFORMERS_TYPES:
         raise UserError(f"A backbone of type {config.get('model_type')} is not supported. {CHOICES}")
     preprocessing = {}
-    if config["model_type"] == "vit" or local_files(name):  # the hub's DINOv2 models all have ImageNet's normalisation
-        if (file := locate("preprocessor_config.json")).exists():
+    if not name.startswith("facebook/dinov2-"):  # these have ImageNet's normalisation, and so work offline without it
+        if (file := locate(_PREPROCESSING)).exists():
             preprocessing = _read_json(file)
-        elif config["model_type"] == "vit":
-            logger.warning(f"There is no {file}, so images are normalised as for DINO.")
+        elif config["model_type"] == "vit" or not local_files(name):
+            logger.warning(f"{name} has no {_PREPROCESSING}, so images are normalised as for DINO.")
     return layouts.from_transformers(config, preprocessing, read_weights(str(locate("model.safetensors"))))
 
 
@@ -91,7 +97,7 @@ def _read_json(path: Path) -> dict[str, Any]:
 def _fetch(repository: str, file: str) -> Path:
     """A file of the hub. Older models, such as the first DINO, may have their weights in PyTorch's format alone."""
     from huggingface_hub import errors as hub_errors
-    from huggingface_hub import try_to_load_from_cache
+    from huggingface_hub import file_exists, try_to_load_from_cache
 
     choices = [file, "pytorch_model.bin"] if file == "model.safetensors" else [file]
     try:
@@ -100,12 +106,17 @@ def _fetch(repository: str, file: str) -> Path:
             if isinstance(cached, str):
                 return Path(cached)
         return _download(repository, *choices)
-    except (
-        hub_errors.RepositoryNotFoundError,
-        hub_errors.RemoteEntryNotFoundError,
-        hub_errors.HFValidationError,
-    ) as error:
+    except hub_errors.GatedRepoError as error:
+        raise UserError(
+            f"{repository} is gated. Accept its terms at https://huggingface.co/{repository}, then run: hf auth login"
+        ) from error
+    except (hub_errors.RepositoryNotFoundError, hub_errors.HFValidationError) as error:
         raise UserError(f"There is no backbone {repository}, on the hub or as a folder. {CHOICES}") from error
+    except hub_errors.RemoteEntryNotFoundError as error:
+        if file == _PREPROCESSING:
+            return Path(repository, file)  # which does not exist
+        is_sharded = any(file_exists(repository, f"{choice}.index.json") for choice in choices)
+        raise UserError(f"{repository} {_SHARDED if is_sharded else f'has no {file}. {CHOICES}'}") from error
     except Exception as error:  # the hub's client passes on the errors of whichever HTTP library it uses
         cause = getattr(error, "strerror", None) or "the Hugging Face hub is out of reach or refuses it"
         raise UserError(

@@ -22,9 +22,14 @@ SOURCES_OF_WEIGHTS = ("start_from", "init_cfg", "pretrained", "checkpoint_path")
 _AUTHORS_NAMES = {"encoder.": "backbone.", "head_lab.prototypes.": "head.known."}
 
 
+def read_checkpoint(location: str) -> dict[str, Any]:
+    """All that a file or a URL holds."""
+    return _read_url(location) if is_url(location) else read_tensors(Path(location))
+
+
 def read_weights(location: str) -> Weights:
     """The state dict in a file or at a URL: mmncd's, MMPreTrain's, the IIC authors' or a bare one."""
-    content = _read_url(location) if is_url(location) else read_tensors(Path(location))
+    content = read_checkpoint(location)
     weights = content.get("state_dict", content)
     if "head_lab.prototypes.weight" not in weights:
         return weights

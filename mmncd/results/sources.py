@@ -1,12 +1,12 @@
 """sources.json: where a result's images are."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from mmncd.embedding.inputs import Inputs
 from mmncd.errors import UserError
+from mmncd.files.paths import relative_name
 from mmncd.listings.finding import spread
 from mmncd.listings.items import Box, Item
 from mmncd.results.folder import SOURCES, read_json, write_json
@@ -31,8 +31,7 @@ def write_sources(folder: Path, out: Path, inputs: Inputs) -> None:
 
 def seen_from(start: Path, path: Path) -> str:
     """`path` relative to `start`, unless they are on different drives."""
-    start, path = start.resolve(), path.resolve()
-    return Path(os.path.relpath(path, start) if path.drive == start.drive else path).as_posix()
+    return relative_name(path.resolve(), start.resolve())
 
 
 def read_sources(folder: Path, paths: Sequence[str] = (), skipped: Sequence[tuple[str, str]] = ()) -> Inputs:

@@ -57,11 +57,13 @@ def between_hashing_and_embedding(monkeypatch, change):
 @pytest.mark.parametrize("kind", ["dinov2", "vit"])
 @pytest.mark.parametrize("size", [14, 35])
 def test_the_plain_vit_gives_the_features_of_mmpretrains(kind, size):
-    encoder = Encoder(write_dinov2("other", kind=kind), size)
+    encoder = Encoder(write_dinov2("other", kind=kind, depth=6), size)
     theirs = build_backbone(encoder.backbone_cfg).eval()
     theirs.load_state_dict(encoder.backbone.state_dict())
     images = torch.randn(3, 3, size, size)
     assert type(encoder.backbone).__name__ == "PooledViT"
+    second, fourth, last = encoder.backbone(images).chunk(3, dim=1)
+    assert min((second - fourth).abs().max(), (fourth - last).abs().max()) > 0.01  # so a wrong depth would show
     torch.testing.assert_close(encoder.backbone(images), theirs(images)[0], atol=1e-5, rtol=0)
 
 

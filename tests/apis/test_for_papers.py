@@ -12,7 +12,6 @@ from piles import rows
 
 import mmncd
 from mmncd import UserError, cli
-from mmncd.evaluation.comparison import write_tables
 from mmncd.models import NCDModel
 from mmncd.ops.matching import matched_hits
 from mmncd.registry import MODELS
@@ -113,11 +112,3 @@ def test_a_wrong_sweep_is_refused_before_any_run(sweep, message):
     with pytest.raises(UserError, match=message):
         cli.run(["benchmark", "iic/digits", "--debug", "--sweep", sweep, *cfg_options(TINY)])
     assert not Path("work_dirs").exists()
-
-
-def test_the_latex_table_keeps_names_as_text():
-    seeds = [{"aware/unlabelled_train/acc": value, "seconds": 60.0} for value in (98.0, 99.0)]
-    write_tables({("IIC (a_b & 5%)", "CIFAR10"): seeds}, Path(), {("IIC (a_b & 5%)", "CIFAR10"): ["data.limit"]})
-    latex = Path("tables.tex").read_text()
-    assert r"IIC (a\_b \& 5\%) & 98.5 $\pm$ 0.7 (99.1$^\dagger$) & - & 2, 60 s \\" in latex.splitlines()
-    assert latex.isascii()

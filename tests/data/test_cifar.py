@@ -8,6 +8,7 @@ import tarfile
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
+from runpy import run_path
 from threading import Thread
 
 import numpy as np
@@ -128,6 +129,17 @@ def test_reproduce_prints_its_rows_and_goes_on_where_it_stopped():
     assert "benchmark_speed" in first.stdout
     assert "benchmark_speed" not in again.stdout
     assert "Training the" not in again.stdout
+
+
+def test_reproduce_takes_the_figures_that_it_can():
+    tool = run_path(str(ROOT / "tools/reproduce.py"))["measure"]
+
+    def failing(*arguments):
+        raise UserError("1 failed, 20 passed")
+
+    tool.__globals__.update(run_once=failing, train=lambda name, *rest: "ACC 1")
+    figures = [figure for _, figure in tool(torch.device("cuda"), Path(), [])]
+    assert figures == ["failed: 1 failed, 20 passed"] * 2 + ["ACC 1"] * 7
 
 
 @pytest.mark.processes

@@ -4,6 +4,7 @@ import socket
 import sys
 import threading
 from functools import partial
+from hashlib import sha1
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -127,3 +128,48 @@ def test_weights_from_a_diverged_run_are_refused():
     encoder.backbone.network.vit.cls_token.data.fill_(torch.nan)
     with pytest.raises(UserError, match="NaN"):
         encoder.describe(squares(14).numpy())
+
+
+class Hub(SimpleHTTPRequestHandler):
+    """Serves each folder as the model lab/FOLDER, as the Hugging Face hub would."""
+
+    def translate_path(self, path):
+        _, _, model, _, _, name = path.split("/")
+        return str(Path(model, name).absolute())
+
+    def send_head(self):
+        file = Path(self.translate_path(self.path))
+        self.fault = "GatedRepo" if file.parent.name == "gated" else None if file.exists() else "EntryNotFound"
+        return self.send_error(403) if self.fault == "GatedRepo" else super().send_head()
+
+    def end_headers(self):
+        self.send_header(
+            *(("X-Error-Code", self.fault) if self.fault else ("ETag", sha1(self.path.encode()).hexdigest()))
+        )
+        self.send_header("X-Repo-Commit", "0" * 40)
+        super().end_headers()
+
+
+def test_a_hub_model_brings_its_own_normalisation_or_says_what_stands_in_the_way():
+    for name in ("own", "plain", "sharded"):
+        write_dinov2(name)
+    Path("own/preprocessor_config.json").write_text('{"image_mean": [0.5, 0.5, 0.5], "image_std": [0.2, 0.2, 0.2]}')
+    Path("sharded/model.safetensors").rename("sharded/model-00001-of-00002.safetensors")
+    Path("sharded/model.safetensors.index.json").write_text("{}")
+    script = """
+from mmncd.pretrained.resolving import UserError, resolve
+for name in ("lab/own", "lab/plain", "lab/gated", "lab/sharded", "sharded"):
+    try:
+        print(resolve(name).embedder["mean"])
+    except UserError as error:
+        print(error)
+"""
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as http:
+        threading.Thread(target=http.serve_forever, daemon=True).start()
+        hub = dict(HF_ENDPOINT=f"http://127.0.0.1:{http.server_port}", HF_HUB_CACHE="hub", no_proxy="127.0.0.1")
+        ended = run([sys.executable, "-c", script], env=os.environ | hub)
+        http.shutdown()
+    own, plain, gated, *sharded = ended.stdout.splitlines()
+    assert (own, plain) == ("[0.5, 0.5, 0.5]", "[0.485, 0.456, 0.406]")
+    assert gated.startswith("lab/gated is gated")
+    assert ["weights in several files" in line for line in sharded] == [True, True]

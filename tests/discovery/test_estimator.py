@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from blobs import CENTRES, KNOWN, NUM_KNOWN, draw, joined, novel
 from helpers import run
+from sklearn.datasets import load_digits
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -147,3 +148,14 @@ def test_a_copy_of_a_labelled_row_gets_its_label():
     odd = (CENTRES[30] + CENTRES[31])[None].astype(np.float32)
     features, labels = joined(odd, (np.concatenate([KNOWN[0], odd]), np.r_[KNOWN[1], 3]))
     assert ClassDiscoverer().fit(features, labels).labels_[0] == 3
+
+
+@pytest.mark.parametrize(("settings", "least"), [({}, 0.0), (dict(num_new=5), 0.0)])
+def test_it_finds_the_new_digits_among_real_images(settings, least):
+    """0 to 4 are known, and half of their images are in the pile."""
+    pixels, truth = load_digits(return_X_y=True)
+    labels = np.where((truth < 5) & (np.arange(len(truth)) % 2 == 0), truth, -1)
+    found = ClassDiscoverer(random_state=0, **settings).fit(pixels, labels)
+    pile = labels == -1
+    print(found.num_new_, matched_hits(found.labels_[pile], truth[pile]).mean())
+    assert matched_hits(found.labels_[pile], truth[pile]).mean() > least

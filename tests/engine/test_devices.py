@@ -1,12 +1,14 @@
 """Choosing a device, and fitting a run to it. PyTorch's answers about the card are stood in for, so none is needed."""
 
+import ntpath
 import os
 import sys
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
+from types import SimpleNamespace
 
 import pytest
 import torch
-from helpers import FIXTURES, ROOT, TINY, cfg_options, run, train
+from helpers import FIXTURES, ROOT, TINY, cfg_options, command, run, train
 from methods.walking import build
 from mmengine.optim import OptimWrapper
 
@@ -15,7 +17,8 @@ from mmncd import UserError, cli
 from mmncd.data.datasets import TrainingImages
 from mmncd.devices import choose_device
 from mmncd.engine import optimizers, processes
-from mmncd.engine.optimizers import fit_to_device, load_optimizer
+from mmncd.engine.optimizers import fit_to_device, half_type, load_optimizer, match_layouts
+from mmncd.files import paths
 from mmncd.ops.precision import allowing_tf32
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="a real card would answer for itself")
@@ -108,9 +111,48 @@ def test_a_slurm_task_that_sees_one_card_takes_it(card, monkeypatch):
 def test_the_optimiser_is_fitted_to_the_card(given, bf16, wrapper, fused, monkeypatch):
     assert fit_to_device(given) == given
     monkeypatch.setattr(optimizers, "current_device", lambda: torch.device("cuda"))
-    monkeypatch.setattr(optimizers, "has_bf16", lambda: bf16)
+    monkeypatch.setattr(optimizers, "has_bf16", lambda device: bf16)
     fitted = fit_to_device(given)
     assert (fitted.get("type"), fitted["optimizer"].get("fused")) == (wrapper, fused)
+
+
+@pytest.mark.parametrize(
+    ("device", "bf16", "halves"),
+    [
+        ("cuda", True, [torch.bfloat16, torch.bfloat16, None]),
+        ("cuda", False, [torch.float16, torch.float16, None]),
+        ("cpu", True, [None, torch.bfloat16, None]),
+        ("cpu", False, [None, None, None]),
+    ],
+)
+def test_half_precision_is_used_where_the_hardware_has_it(device, bf16, halves, monkeypatch):
+    monkeypatch.setattr(optimizers, "current_device", lambda: torch.device(device))
+    monkeypatch.setattr(optimizers, "has_bf16", lambda device: bf16)
+    wrapper = fit_to_device(dict(optimizer=dict(type="SGD"))).get("type")
+    assert [half_type(setting, wrapper) for setting in ("auto", True, False)] == halves
+
+
+def test_only_cpus_and_cuda_cards_get_channels_last():
+    model = build("Supervised")
+    assert not model.to("cpu").backbone[1][0].weight.is_contiguous()
+    assert model.to("meta").backbone[1][0].weight.is_contiguous()  # it stands in for MPS
+    assert model.laid_out(torch.zeros(2, 3, 4, 4).to(memory_format=torch.channels_last)).is_contiguous()
+
+
+def test_files_on_two_drives_keep_their_whole_paths(monkeypatch):
+    monkeypatch.setattr(paths, "os", SimpleNamespace(path=ntpath))
+    files = [PureWindowsPath(name) for name in ("C:/pile/a/1.jpg", "D:/card/2.jpg", "C:/pile/b/3.jpg")]
+    root = PureWindowsPath(paths.common_folder(files))
+    names = [PureWindowsPath(paths.relative_name(file, root)).as_posix() for file in files]
+    assert names == ["a/1.jpg", "D:/card/2.jpg", "b/3.jpg"]
+
+
+@pytest.mark.processes
+def test_a_console_in_cp1252_shows_any_name():
+    arguments = command("iic/digits", *cfg_options(TINY | {"method": "方法"}))
+    result = run(arguments, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert result.returncode == 0, result.stderr
+    assert r"\u65b9\u6cd5 on digits" in result.stdout
 
 
 def test_a_state_from_another_device_keeps_this_ones_kind_of_optimiser_and_layout():
@@ -120,6 +162,7 @@ def test_a_state_from_another_device_keeps_this_ones_kind_of_optimiser_and_layou
     here = torch.nn.Conv2d(3, 4, 3).to(memory_format=torch.channels_last)
     wrapper = OptimWrapper(torch.optim.SGD(here.parameters(), 0.5, momentum=0.9, fused=True))
     load_optimizer(wrapper, saved.state_dict())
+    match_layouts(wrapper.optimizer)
     assert (wrapper.param_groups[0]["fused"], wrapper.param_groups[0]["lr"]) == (True, 0.1)
     momentum = wrapper.optimizer.state[here.weight]["momentum_buffer"]
     assert momentum.stride() == here.weight.stride()

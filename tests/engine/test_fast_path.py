@@ -10,12 +10,13 @@ from methods.walking import build, random_batch
 from mmengine import Config
 
 import mmncd
-from mmncd.engine.compiling import CompiledStep
 from mmncd.engine.config import load_config
+from mmncd.engine.fast.parts import _compile
 from mmncd.engine.runner import build_runner
 from mmncd.engine.stages import expand, task_of
 from mmncd.errors import first_cause
 from mmncd.files.saved import read_saved
+from mmncd.ops.precision import computing_in
 from mmncd.registry import MODELS, OPTIM_WRAPPERS
 
 # 48 steps, all but the first few of them replayed, and no random draws that could differ between paths.
@@ -45,7 +46,7 @@ def test_a_failing_compiler_costs_one_line_and_nothing_else(caplog):
     with torch._inductor.config.patch(pre_grad_custom_pass=broken, force_disable_caches=True):
         train("fallen back", {"train_cfg.compile": True})
     train("plain")
-    assert caplog.text.count("Training uncompiled") == 1
+    assert caplog.text.count("Training without compiling: it fails with") == 1
     assert torch.cuda.is_available() or same_weights(weights("fallen back"), weights("plain"))
 
 
@@ -150,8 +151,7 @@ def test_a_failed_capture_is_explained_by_its_first_error():
 def test_synchronised_batchnorm_is_kept_from_the_compiler():
     plain, synchronised = build("Supervised"), torch.nn.SyncBatchNorm.convert_sync_batchnorm(build("Supervised"))
     for model in (plain, synchronised):
-        CompiledStep(lambda batch: {}, model)
-        assert "augment" in vars(model.data_preprocessor)
+        _compile(model)
     assert ("loss" in vars(plain), "loss" in vars(synchronised)) == (True, False)
 
 
@@ -184,7 +184,7 @@ def test_fp16_scales_the_loss_and_skips_a_step_that_overflows(fused):
     for scale in (2.0**40, 2.0**8):
         wrapper.scaler.load_state_dict(wrapper.scaler.state_dict() | {"scale": scale})
         assert torch.equal(weight, before)
-        with wrapper.optim_context(model):
+        with computing_in(torch.float16):
             loss = model.loss(batch)["loss_known"]
         wrapper.update_params(loss)
     assert (seen, loss.dtype) == ([torch.float32, torch.float16, torch.float16], torch.float32)

@@ -121,3 +121,12 @@ def test_a_short_soak():
     assert result.returncode == 0, result.stderr
     assert "kill 3" in result.stdout
     assert result.stdout.endswith("finished with the weights of the unbroken run\n")
+
+
+def test_machines_that_do_not_share_the_stages_are_refused_at_the_start():
+    Path("elsewhere.py").write_text(
+        "import os\nos.makedirs(os.environ['RANK'], exist_ok=True)\nos.chdir(os.environ['RANK'])"
+    )
+    result = run([*training(processes=2, work_dir=Path("run").absolute()), "--import", Path("elsewhere.py").absolute()])
+    assert "Set stages_dir to a folder that all machines share" in result.stderr
+    assert not list(Path().rglob("*.pth"))

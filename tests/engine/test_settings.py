@@ -1,6 +1,7 @@
 """A setting that is accepted takes effect, and whatever affects a result is in its stage's hash."""
 
 import json
+import re
 import shutil
 from copy import deepcopy
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import plugins
 import pytest
 import torch
-from helpers import FIXTURES, TINY, same_weights, train, weights, write_config
+from helpers import TINY, same_weights, train, weights, write_config
 from mmengine import Config
 from mmengine.runner import Runner
 from torchvision.transforms import v2
@@ -17,14 +18,12 @@ import mmncd
 from mmncd import UserError
 from mmncd.engine import FilterMuon
 from mmncd.engine.config import load_config
-from mmncd.engine.ignored import warn_of_ignored
-from mmncd.engine.record import digest_of
+from mmncd.engine.ignored import refuse_ignored
 from mmncd.engine.stages import expand, task_of
 from mmncd.evaluation.recipes import departures
 from mmncd.files.saved import read_saved
 from mmncd.registry import MODELS
 
-RELEASED = FIXTURES / "format_1/work_dir"
 FRAGILE = {"default_hooks.mishap.type": "Mishap", "default_hooks.checkpoint.interval": 1}
 
 
@@ -72,26 +71,13 @@ def test_a_file_that_a_data_set_reads_counts_by_its_content():
     assert len(folders) == 2
 
 
-def test_settings_that_only_watch_keep_the_folder_that_the_first_release_chose():
-    recorded = json.loads((RELEASED / "settings.json").read_text())["settings"]
-    released = {key.removeprefix("pretrain."): value for key, value in recorded.items() if key.startswith("pretrain.")}
+def test_settings_that_only_watch_keep_the_folder():
     watching = {
         "default_hooks.logger.seconds": 1,
         "pretrain.train_cfg.log_interval": 3,
-        "pretrain.train_cfg.graph": False,
+        "pretrain.train_cfg.half": False,
     }
-    assert stage_of(watching, RELEASED / "config.py", {}).previous.work_dir.name == f"pretrain-{digest_of(released)}"
-
-
-def test_a_released_run_resumes_with_settings_that_its_release_did_not_record(caplog):
-    caplog.set_level("INFO", "mmncd")
-    shutil.copytree(RELEASED, "run", ignore=shutil.ignore_patterns("final.pth", "metrics.json"))
-    for _ in range(2):
-        mmncd.train("run/config.py", "run", options=fewer_labels(0.2) | FRAGILE)
-    assert "Resuming after epoch 2" in caplog.text
-    assert "did not record train_dataloader.dataset.type" in caplog.text
-    with pytest.raises(UserError, match="num_novel was 5 and is now 8"):  # which that release ignored
-        mmncd.train("run/config.py", "run", options={"model.num_novel": 8})
+    assert stage_of(watching).previous.work_dir == stage_of().previous.work_dir
 
 
 def test_another_evaluation_of_a_finished_run_is_scored_again():
@@ -139,7 +125,7 @@ def test_muon_takes_orthogonal_steps_with_filters_and_nesterovs_with_the_rest():
 
 def test_a_ramp_raises_a_weight_as_the_square_of_the_progress():
     frozen = {"optim_wrapper.optimizer.lr": 0.0, "train_cfg.max_epochs": 4}
-    train("full", frozen)
+    train("full", frozen | {"model.losses.inter.ramp": 0})
     train("ramped", frozen | {"model.losses.inter.ramp": 1, "model.losses.intra.ramp": 0.5})
     full, ramped = (read_saved(Path(run, "final.pth"))["history"] for run in ("full", "ramped"))
     for term, shares in {"loss_inter": [0, 1 / 16, 4 / 16, 9 / 16], "loss_intra": [0, 1 / 4, 1, 1]}.items():
@@ -147,44 +133,83 @@ def test_a_ramp_raises_a_weight_as_the_square_of_the_progress():
 
 
 @pytest.mark.parametrize(
-    ("text", "warning"),
+    ("text", "message"),
     [
-        ("optim_wraper = dict(optimizer=dict(lr=1))", "optim_wraper has no effect. Did you mean optim_wrapper?"),
-        ("train_pipeline = [dict(type='RandomFlip')]", "train_pipeline has no effect. Set data.views"),
-        ("val_cfg = dict()  # val_cfg is MMEngine's", "val_cfg has no effect"),
-        ("quick, gpus, tag = True, 2, 'a'\nif quick:\n    method = f'{tag}{512//gpus}'", ""),
-        ("val_dataloader = dict(drop_last=True)", "val_dataloader.drop_last has no effect"),
-        ("'Sets max_epochs.'\nmax_epochs = 3", "max_epochs has no effect"),
-        ("model = dict(data_preprocessor=dict(mean=[0, 0, 0]))", "model.data_preprocessor has no effect"),
+        ("optim_wraper = dict(optimizer=dict(lr=1))", "optim_wraper would have no effect. Did you mean optim_wrapper?"),
+        ("train_pipeline = [dict(type='RandomFlip')]", "train_pipeline would have no effect. Give it as a view"),
+        ("val_cfg = dict(fp16=True)  # val_cfg is MMEngine's", "val_cfg would"),
+        ("val_dataloader = dict(drop_last=True)", "val_dataloader.drop_last would"),
+        ("'Sets max_epochs.'\nmax_epochs = 3", "max_epochs would"),
+        ("model = dict(data_preprocessor=dict(mean=[0, 0, 0]))", "model.data_preprocessor would"),
         ("model = dict(head=dict(num_novel=8))", "Set model.num_novel instead"),
-        ("pretrain = dict(val_dataloader=dict(batch_size=8))", "pretrain.val_dataloader has no effect"),
+        ("model = dict(losses=dict(intre=None))", "intre=None would have no effect. There is nothing of that name"),
+        ("model = dict(losses={'intra_': None})", "Did you mean model.losses.intra?"),
+        ("model = dict(losses=dict(inter_=dict(weight=1)))", "It has no type. Did you mean model.losses.inter?"),
+        ("default_hooks = dict(refrsh=None)", "Did you mean default_hooks.refresh?"),
+        ("pretrain = dict(val_dataloader=dict(batch_size=8))", "pretrain.val_dataloader would"),
         ("pretrain = dict(randomness=dict(seed=8))", "All stages share randomness"),
-        ("rotation = dict(train_cfg=dict(max_epochs=1))", "rotation has no effect. It is not listed under stages"),
-        ("data = dict(views=dict(weak=dict(count=4)))", "data.views.weak has no effect"),
-        ("train_dataloader = dict(drop_last=False)", "train_dataloader.drop_last has no effect"),
+        ("rotation = dict(train_cfg=dict(max_epochs=1))", "rotation would have no effect. It is not listed"),
+        ("data = dict(views=dict(weak=dict(count=4)))", "data.views.weak would"),
+        ("data = dict(canvas=64)", "come as squares of 8 pixels"),
+        ("train_dataloader = dict(drop_last=False)", "train_dataloader.drop_last would"),
         ("env_cfg = dict(cudnn_benchmrk=True)", "Did you mean cudnn_benchmark?"),
-        (
-            "n, _spare = 3, 4\nview = dict(count=n)\ndata = dict(views=dict(large=view))",
-            "",
-        ),
+        ("optim_wrapper = dict(paramwise_cfg=dict(norm_decay_mul=0))", "Did you mean norm_decay_mult?"),
+        ("optim_wrapper = dict(paramwise_cfg=dict(layer_decay_rate=0.5))", "needs an optim_wrapper.constructor"),
+        ("optim_wrapper = dict(paramwise_cfg=dict(custom_keys=dict(bakbone=dict(lr_mult=0))))", "bakbone would"),
+        ("optim_wrapper = dict(optimizer=dict(type='AdamW'))", "_delete_=True"),
+        ("param_scheduler = dict(type='MultiStepLR', milestones=[1])", "_delete_=True"),
+        ("default_scope = 'mmpretrain'", 'Leave default_scope as "mmncd"'),
+        ("val_evaluator = dict(type='Accuracy', topk=(1,))", "Accuracy cannot score clusters. Remove val_evaluator"),
+        ("val_evaluator = [dict(type='mmpretrain.Accuracy')]", "Accuracy cannot score clusters"),
+        ("stages = []\nmodel = dict(num_novel='estimate')", "An untrained backbone cannot count"),
     ],
 )
-def test_a_setting_in_a_file_that_has_no_effect_is_named(text, warning, caplog):
-    warn_of_ignored(load_config(write_config(text)), ())
-    assert len(caplog.messages) == bool(warning)
-    assert warning in caplog.text
+def test_a_setting_in_a_file_takes_effect_or_is_refused(text, message):
+    with pytest.raises(UserError, match=re.escape(message)):
+        train(config=write_config(text))
+    assert not Path("work_dirs").exists()
 
 
-def test_freezing_a_pretrained_backbone_in_the_last_stage_only_names_the_second_key(caplog):
+def test_a_misspelt_removal_is_refused_in_an_override_and_in_a_users_base_file():
+    with pytest.raises(UserError, match=r"Did you mean model\.losses\.int"):
+        train(options={"model.losses.intre": None})
+    Path("child.py").write_text(f"_base_ = {write_config('rotation = dict(sync_bn=None)')!r}")
+    with pytest.raises(UserError, match="rotation would have no effect"):
+        train(config="child.py")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "quick, gpus, tag = True, 2, 'a'\nif quick:\n    method = f'{tag}{512//gpus}'",
+        "n, _spare = 3, 4\nview = dict(count=n)\ndata = dict(views=dict(large=view))",
+        "val_cfg, test_cfg, load_from, launcher = dict(), dict(), None, 'none'",
+        "model = dict(losses=dict(intra=None))\ndefault_hooks = dict(sampler_seed=None)",
+    ],
+)
+def test_helpers_and_empty_settings_pass(text, caplog):
+    refuse_ignored(cfg := load_config(write_config(text)), {}, task_of(cfg))
+    assert not caplog.text
+
+
+def test_resume_false_never_resumes():
+    train(options={"resume": False})
+    with pytest.raises(UserError, match="resume is False"):
+        train(options={"resume": False})
+
+
+@pytest.mark.parametrize(
+    ("freezing", "stays"),
+    [
+        ({"model.last_stage_only": True}, True),
+        ({"optim_wrapper.paramwise_cfg.custom_keys": {"backbone": dict(lr_mult=0)}}, True),
+        ({"model.last_stage_only": True, "pretrain.model.last_stage_only": False}, False),
+    ],
+)
+def test_pretrained_weights_that_the_last_stage_freezes_stay_frozen_before_it(freezing, stays):
     train("first")
-    pretrained = {"model.backbone.init_cfg": dict(type="Pretrained", checkpoint="first/final.pth")}
-    train("thawed", pretrained | {"model.last_stage_only": True, "similarity.train_cfg.max_epochs": 1})
-    assert "set pretrain.model.last_stage_only=True too" in caplog.text
-    assert "similarity has no effect" in caplog.text
-    caplog.clear()
-    train("frozen", pretrained | {"model.last_stage_only": True, "pretrain.model.last_stage_only": True})
-    assert "last_stage_only" not in caplog.text
-    assert torch.equal(weights("frozen")["backbone.0.0.weight"], weights("first")["backbone.0.0.weight"])
+    train(options={"model.backbone.init_cfg": dict(type="Pretrained", checkpoint="first/final.pth")} | freezing)
+    assert torch.equal(weights("run")["backbone.0.0.weight"], weights("first")["backbone.0.0.weight"]) == stays
 
 
 @pytest.mark.parametrize(
@@ -231,12 +256,6 @@ def test_a_run_resumes_after_its_first_weights_are_gone(key, stop):
     assert same_weights(weights("run"), weights("unbroken"))
 
 
-def test_a_rate_for_weights_that_do_not_exist_is_named(caplog):
-    train(options={"optim_wrapper.paramwise_cfg.custom_keys": {"bakbone": dict(lr_mult=0.1), "head": dict(lr_mult=2)}})
-    assert "custom_keys.bakbone has no effect" in caplog.text
-    assert "custom_keys.head" not in caplog.text
-
-
 def test_options_serve_twice():
     options = {"optim_wrapper": {"_delete_": True, "optimizer": dict(type="AdamW")}}
     first, second = (load_config("iic/digits", options).to_dict() for _ in range(2))
@@ -249,7 +268,7 @@ def test_options_serve_twice():
         ("iic/cifar10", {"data.root": "x", "randomness.seed": 4, "train_cfg.compile": False}, []),
         ("rs/cifar100_20_plus", {}, []),
         ("ablations/cifar10_mse", {}, []),
-        ("iic/imagenet_b", {"train_dataloader.batch_size": 512, "pretrain.train_dataloader.batch_size": 512}, []),
+        ("iic/imagenet_b", {"train_dataloader.batch_size": 512}, []),
         ("iic/cifar10", {"data.limit": 9}, ["data.limit"]),
         ("uno/cifar10", {"data.views.small.size": 20}, ["data.views.small.size"]),
         ("iic/cifar10_fast", {}, ["train_cfg.max_epochs", "pretrain.train_cfg.max_epochs"]),

@@ -105,6 +105,8 @@ def test_a_users_loss_trains_and_is_logged_to_every_back_end(caplog):
     assert scalars["loss"] == pytest.approx(sum(value for name, value in scalars.items() if name.startswith("loss_")))
     boards = [EventAccumulator(str(path)).Reload().Tags()["scalars"] for path in Path("with").glob("*/vis_data")]
     assert {"loss_mine", "test/aware/unlabelled_train/acc"} <= {tag for tags in boards for tag in tags}
+    board = next(EventAccumulator(str(path)).Reload() for path in sorted(Path("with").glob("*/vis_data"))[:1])
+    assert [board.Scalars(tag)[-1].step for tag in ("loss", "aware/unlabelled_train/acc")] == [6, 6]  # the last
 
 
 @pytest.mark.parametrize(("epochs", "first_at_peak"), [(1, 0), (9, 0), (30, 2), (120, 9)])
@@ -127,7 +129,8 @@ def test_the_head_with_the_lowest_training_loss_is_the_one_tested(capsys):
     saved = read_saved(Path("run/final.pth"))
     # The sums cover the last epoch alone: two steps, logged at half weight.
     assert saved["state_dict"]["head_losses"].mean() == pytest.approx(4 * saved["history"][-1]["loss_cluster"])
-    accuracies = []
+    accuracies, prototypes = [], saved["state_dict"]["head.novel.prototypes.weight"]
+    prototypes[0] = prototypes[0, 0].clone()  # so that one head is sure to differ: it has a single cluster
     for head in range(4):
         saved["state_dict"]["head_losses"] = 2 - torch.eye(4)[head]
         torch.save(saved, "edited.pth")
@@ -193,7 +196,7 @@ def test_a_plain_process_in_a_slurm_job_trains_alone(monkeypatch):
 
 
 def test_a_key_of_mmengines_that_would_be_ignored_is_refused():
-    with pytest.raises(UserError, match=r"Use train_cfg\.compile"):
+    with pytest.raises(UserError, match=r"Set train_cfg\.compile"):
         train(config=write_config("compile = True"))
 
 

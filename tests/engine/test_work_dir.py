@@ -2,9 +2,10 @@
 
 import shutil
 import sys
+from itertools import count
 from pathlib import Path
 
-import plugins  # noqa: F401
+import plugins
 import pytest
 import torch
 from helpers import TINY, run, train
@@ -136,3 +137,47 @@ newest_checkpoint(pathlib.Path())
     assert "UserError: Out of memory" in run([sys.executable, "-c", script]).stderr
     assert [path.name for path in Path().iterdir()] == ["epoch_1.pth"]
     Path("epoch_1.pth").unlink()
+
+
+FRAGILE = {"default_hooks.mishap.type": "Mishap", "default_hooks.checkpoint.interval": 1, "randomness.seed": 1}
+
+
+def results(folder="run"):
+    return {
+        path: content
+        for path, content in contents(folder).items()
+        if path.parent.name == folder and path.suffix != ".log"
+    }
+
+
+def test_overwrite_keeps_the_run_until_the_new_one_is_complete(finished):
+    before, metrics = results(), train()
+    with pytest.raises(UserError, match=r"became nan|no longer finite"):
+        train(options={"optim_wrapper.optimizer.lr": 1e20}, overwrite=True)
+    assert (results(), train()) == (before, metrics)
+
+    Path("mishap").write_text("interrupt 2")
+    with pytest.raises(plugins.Interrupted):
+        train(options=FRAGILE, overwrite=True)
+    assert results() == before
+    Path("mishap").write_text("interrupt 1")  # so that starting afresh would fail
+    replaced = train(options=FRAGILE)
+    Path("mishap").unlink()
+    assert replaced == train("unbroken", FRAGILE) != metrics
+    assert not list(Path("run").glob(".repl*"))
+
+
+@pytest.mark.parametrize("moves", [0, 1, 2])
+def test_a_kill_while_one_run_takes_anothers_place_loses_neither(moves, finished, monkeypatch):
+    counter, replace = count(), Path.replace
+
+    def until_killed(path, target):
+        if path.parent.name == ".replacing" and next(counter) == moves:
+            raise plugins.Interrupted
+        return replace(path, target)
+
+    with monkeypatch.context() as patch, pytest.raises(plugins.Interrupted):
+        patch.setattr(Path, "replace", until_killed)
+        train(options=FRAGILE, overwrite=True)
+    Path("mishap").write_text("interrupt 0")
+    assert "aware/known_test/acc" in train(options=FRAGILE)

@@ -73,13 +73,17 @@ def test_simgcd_learns_the_digits():
     assert mmncd.train("simgcd/digits", options={"train_cfg.max_epochs": 12})["generalised/all/acc"] > 70
 
 
-@pytest.mark.parametrize(("method", "term"), [("gcd", "loss_supcon"), ("selex", "loss_sse")])
-def test_a_method_that_ends_in_kmeans_learns_the_digits(method, term):
-    """K-means sorts the digits well even on an untrained network, so only the loss shows the learning."""
-    metrics = mmncd.train(f"{method}/digits", "run", options={"train_cfg.max_epochs": 5, "model.starts": 10})
-    first, *_, last = read_saved(Path("run/final.pth"))["history"]
-    assert last[term] < 0.85 * first[term]
-    assert metrics["generalised/all/acc"] > 70
+@pytest.mark.parametrize("method", ["gcd", "selex"])
+def test_a_method_that_ends_in_kmeans_beats_its_untrained_network(method):
+    """K-means sorts the digits well on random features, unless those are too few. So they are pooled to 32 here."""
+    narrow = {"model.backbone.grid": 1, "model.starts": 10}
+    untrained = {"train_cfg.max_epochs": 1, "optim_wrapper.optimizer.lr": 0, "param_scheduler.floor": 0}
+    before, after = (
+        mmncd.train(f"{method}/digits", name, options=narrow | options)["generalised/all/acc"]
+        for name, options in {"before": untrained, "after": {"train_cfg.max_epochs": 8}}.items()
+    )
+    print(before, after)
+    assert after > before + 10
 
 
 def test_a_resumed_run_equals_an_unbroken_one(run):

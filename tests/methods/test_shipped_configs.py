@@ -11,12 +11,15 @@ from mmengine.registry import DefaultScope
 from PIL import Image
 from piles import write_dinov2
 
+from mmncd import UserError
 from mmncd.data.datasets import BatchedImages
 from mmncd.data.pipelines import Pipeline
 from mmncd.data.sources import Images
 from mmncd.data.splits import Task
+from mmncd.engine import recipe, stages
 from mmncd.engine.config import load_config
-from mmncd.engine.ignored import warn_of_ignored
+from mmncd.engine.ignored import refuse_ignored
+from mmncd.engine.recipe import recipe_digest
 from mmncd.engine.stages import expand
 from mmncd.evaluation.published import parent_name, published
 from mmncd.registry import DATA_SAMPLERS, HOOKS, MODELS, PARAM_SCHEDULERS
@@ -61,13 +64,12 @@ def small_vit(tmp_path_factory):
 @pytest.mark.parametrize("name", SHIPPED)
 def test_a_shipped_config_builds(name, small_vit, caplog):
     cfg = load_config(name)
-    warn_of_ignored(cfg, ())
-    assert not caplog.text
+    refuse_ignored(cfg, {}, task := stand_in_task(cfg))
+    assert all("num_workers" in message for message in caplog.messages)  # the stand-in images are in memory
     unpublished = ("OpenMix", "rKD + IIC", "ClassDiscoverer")
     assert published(cfg.method, "CIFAR100-20", ablation=True) or parent_name(cfg.method) in unpublished
     if cfg.model.backbone.type == "HubBackbone":
         cfg.model.backbone.name = small_vit
-    task = stand_in_task(cfg)
     stage = expand(cfg, task)
     while stage and (key := json.dumps(stage.settings, sort_keys=True)) not in built:
         with DefaultScope.overwrite_default_scope("mmncd"):
@@ -81,3 +83,65 @@ def test_a_shipped_config_builds(name, small_vit, caplog):
 def test_a_family_of_methods_shares_its_earlier_stages(family, data):
     configs = [load_config(f"{method}/{data}") for method in family.split()]
     assert len({expand(cfg, stand_in_task(cfg)).previous.work_dir for cfg in configs}) == 1
+
+
+def ramp_of(name, options=None):
+    cfg = load_config(name, options)
+    return expand(cfg, stand_in_task(cfg)).cfg["model"]["losses"]["inter"]["ramp"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(
+            f"iic/{data}"
+            for data in ("cifar10", "cifar100_20", "cifar100_50", "digits", "cifar10_fast", "cifar100_20_fast")
+        ),
+        *(f"iic/imagenet_{subset}" for subset in ("a", "b", "c", "a_whole")),
+        "ablations/cifar100_20_inter",
+    ],
+)
+def test_the_papers_recipes_keep_a_constant_inter_class_weight(name):
+    elsewhere = {"data.root": "x", "randomness.seed": 4, "train_cfg.compile": False, "model.losses.inter.weight": 0.1}
+    assert ramp_of(name, elsewhere) == 0, f"its digest is {recipe_digest(load_config(name).to_dict())}"
+    assert ramp_of(name, {"model.losses.inter.ramp": 0.5}) == 0.5
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"model.backbone.depth": 34},
+        {"data.known": 3},
+        {"data.limit": 500},
+        {"train_cfg.max_epochs": 50},
+        {"pretrain.train_cfg.max_epochs": 5},
+        {"optim_wrapper.optimizer.lr": 0.1},
+        {"data.views.large.colour": []},
+        {"model.head.projector": None},
+    ],
+)
+def test_any_other_recipe_ramps_it_unless_told_otherwise(change):
+    assert ramp_of("iic/cifar10", change) == 1
+    assert ramp_of("iic/cifar10", change | {"model.losses.inter.ramp": 0}) == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "processes", "options", "each"),
+    [
+        ("iic/cifar10", 4, {}, (64, 128)),
+        ("iic/cifar10", 4, {"train_dataloader.batch_size": 32}, (64, 32)),
+        ("iic/cifar10", 2, {"split_batch": False}, (128, 512)),
+        ("iic/imagenet_a", 1, {}, (512, 512)),
+    ],
+)
+def test_processes_share_the_recipes_batch(name, processes, options, each, monkeypatch):
+    for module in (stages, recipe):
+        monkeypatch.setattr(module, "get_world_size", lambda: processes)
+    stage = expand(cfg := load_config(name, options), stand_in_task(cfg))
+    assert tuple(part.cfg["train_dataloader"]["batch_size"] for part in (stage.previous, stage)) == each
+
+
+def test_a_batch_that_processes_cannot_share_is_refused(monkeypatch):
+    monkeypatch.setattr(stages, "get_world_size", lambda: 3)
+    with pytest.raises(UserError, match="256 images cannot be shared out among 3"):
+        expand(cfg := load_config("iic/cifar10"), stand_in_task(cfg))

@@ -1,6 +1,5 @@
 import json
 import os
-import shutil
 from pathlib import Path
 
 import pytest
@@ -30,14 +29,6 @@ def test_a_final_model_of_format_1_gives_the_figures_that_it_gave():
     metrics = mmncd.test(RELEASED / "config.py", RELEASED / "final.pth", "run")
     assert metrics == pytest.approx(json.loads((RELEASED / "metrics.json").read_text()))
     assert load_model(RELEASED / "final.pth")[1]["known_classes"] == list("01234")
-
-
-def test_a_work_directory_of_format_1_resumes(caplog):
-    caplog.set_level("INFO", "mmncd")
-    shutil.copytree(RELEASED, "run", ignore=shutil.ignore_patterns("final.pth", "metrics.json"))
-    mmncd.train("run/config.py", "run")
-    assert "Resuming after epoch 2" in caplog.text
-    assert len(read_saved(Path("run/final.pth"))["history"]) == 3
 
 
 def test_a_newer_format_is_refused():

@@ -134,10 +134,11 @@ def test_torchvisions_imagenet_streams():
     assert (task.streams, task.known_classes) == (True, ["Ant", "Bee"])
 
 
-def test_a_pasted_pipeline_is_said_to_have_no_effect(caplog):
+def test_a_pasted_pipeline_that_would_change_the_images_is_refused():
     write_folders()
     task_of(in_folder("train") | dict(pipeline=[dict(type="LoadImageFromFile")]), in_folder("test"))
-    assert "data.train.pipeline has no effect" in caplog.text
+    with pytest.raises(UserError, match=r"data\.train\.pipeline would have no effect"):
+        task_of(in_folder("train") | dict(pipeline=[dict(type="RandomFlip")]), in_folder("test"))
 
 
 @pytest.mark.parametrize(

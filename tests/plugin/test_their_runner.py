@@ -131,10 +131,10 @@ def test_the_scores_are_those_of_each_split(miniature):
     assert metrics["aware/unlabelled_train/acc"] * 16 / 100 % 1 == 0
 
 
-def test_a_method_without_a_labelling_hook_is_told_of_epochs_or_says_that_it_is_not(miniature):
+def test_a_method_without_a_labelling_hook_is_told_of_epochs_or_is_refused(miniature):
     rs = dict(_delete_=True, type="mmncd.RS", backbone=dict(type="SmallConvNet"), num_known=2, num_novel=2)
     assert Runner.from_cfg(stock_config(model=rs, custom_hooks=[dict(type="mmncd.EpochHook")])).train().epoch == 2
-    with pytest.warns(UserWarning, match="mmncd.EpochHook"):
+    with pytest.raises(UserError, match=r"mmncd\.EpochHook"):
         Runner.from_cfg(stock_config(model=rs, custom_hooks=[])).train()
 
 
@@ -145,6 +145,12 @@ def test_a_method_without_a_labelling_hook_is_told_of_epochs_or_says_that_it_is_
         ({"data_preprocessor": dict(_delete_=True, type="mmpretrain.ClsDataPreprocessor")}, "hide the novel labels"),
         ({"train_dataloader.collate_fn.type": "pseudo_collate"}, "default_collate"),
         ({"train_dataloader.dataset.pipeline": [dict(type="PackInputs")]}, "One view of an image is too few"),
+        ({"default_hooks.checkpoint.save_best": "auto"}, "save_best would let the hidden labels"),
+        (
+            {"default_hooks.stop": dict(type="EarlyStoppingHook", monitor="aware/novel_test/acc", rule="greater")},
+            "hidden",
+        ),
+        ({"param_scheduler": dict(type="ReduceOnPlateauLR", monitor="aware/unlabelled_train/acc")}, "hidden labels"),
     ],
 )
 def test_what_would_go_wrong_in_silence_is_refused(miniature, options, message):

@@ -26,7 +26,7 @@ data = dict(root="data/imagenet", test_folder="val", held_out=_held_out, novel=_
 pretrain = dict(train_dataloader=dict(num_workers=8), sync_bn="torch")
 # An ordinary ImageNet classifier, which takes the place of the rotation stage too.
 supervised = dict(
-    model=dict(last_stage_only=False),
+    model=dict(last_stage_only=None),  # all layers train, unless the backbone is pretrained
     train_dataloader=dict(batch_size=256, num_workers=8),
     train_cfg=dict(max_epochs=90),
     param_scheduler=dict(shares=[1 / 3, 2 / 3], factor=0.1),

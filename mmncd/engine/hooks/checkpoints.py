@@ -13,7 +13,7 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from mmncd.engine.processes import bare_model, on_first
-from mmncd.errors import UserError
+from mmncd.errors import Diverged, UserError
 from mmncd.files.images import READING
 from mmncd.files.safe import set_aside
 from mmncd.files.saved import DamagedFile, read_saved, write_saved
@@ -55,7 +55,7 @@ class SafeCheckpointHook(Hook):
 
     Args:
         interval: Epochs between checkpoints. By default, as few as keep saving under 2% of the time.
-        max_keep_ckpts: How many to keep, or -1 for all. It is 2 or more, so that a damaged one has a fallback.
+        max_keep_ckpts: How many to keep, or -1 for all. With 2, a damaged one has a fallback.
     """
 
     priority = "VERY_LOW"
@@ -63,9 +63,7 @@ class SafeCheckpointHook(Hook):
     def __init__(self, interval: int | None = None, max_keep_ckpts: int = 2) -> None:
         if not (isinstance(interval, int | None) and isinstance(max_keep_ckpts, int)):
             raise UserError("default_hooks.checkpoint takes whole numbers for interval and max_keep_ckpts.")
-        if max_keep_ckpts == 1:
-            logger.warning("default_hooks.checkpoint.max_keep_ckpts=1 has no effect. Two are kept, for safety.")
-        self.interval, self.max_keep_ckpts = interval, 2 if max_keep_ckpts == 1 else max_keep_ckpts
+        self.interval, self.max_keep_ckpts = interval, max_keep_ckpts
         self.next_save = 0.0
 
     def before_train(self, runner: Runner) -> None:
@@ -103,12 +101,10 @@ class SafeCheckpointHook(Hook):
         content = describe_model(model, runner.cfg.model, meta.known_classes, meta.novel_classes) | extras
         # The loss of the last step was taken before its update, so it does not vouch for these weights.
         if not all(torch.isfinite(value).all() for value in content["state_dict"].values()):
-            raise UserError(
-                "The weights are no longer finite, so training stopped and kept the last good checkpoint. "
-                "Lower optim_wrapper.optimizer.lr, and start again with --overwrite."
-            )
+            raise Diverged("The weights are no longer finite")
         content["earlier_seconds"] = meta.get("earlier_seconds", 0.0)
         content["reading"] = meta.get("reading", READING)
+        content |= {"taught": dict(meta.get("taught", {})), "faults": list(meta.get("faults", ()))}
         if path.name != FINAL:
             runner.call_hook("before_save_checkpoint", checkpoint=content)
         write_saved(path, content)

@@ -4,6 +4,7 @@ from mmengine.dataset import ClassBalancedDataset
 from mmengine.hooks import Hook
 from mmengine.runner import IterBasedTrainLoop, Runner
 
+from mmncd.engine.leaks import require_blind_choices, require_hidden, starting_weights, taught_by
 from mmncd.engine.processes import bare_model, share_buffers
 from mmncd.errors import UserError
 from mmncd.registry import HOOKS
@@ -21,8 +22,12 @@ class EpochHook(Hook):
             raise UserError("mmncd's models train by epochs. Set train_cfg=dict(by_epoch=True, max_epochs=...).")
         if isinstance(runner.train_dataloader.dataset, ClassBalancedDataset):
             raise UserError("ClassBalancedDataset would let the hidden labels steer training. Unwrap the data set.")
+        require_blind_choices(runner)
+        model, names = bare_model(runner), getattr(runner.train_dataloader.dataset, "metainfo", {}).get("classes")
+        if names and runner.epoch == 0:  # another library's data set, whose first classes are the known ones
+            taught = taught_by(starting_weights(runner.cfg.to_dict()))
+            require_hidden(taught, dict.fromkeys(names[: model.num_known], 1), names)
         start_epoch(runner)
-        model = bare_model(runner)
         if (model.stale or model.concludes) and not hasattr(runner.train_dataloader.dataset, "columns"):
             raise UserError(f"{type(model).__name__} looks at all images between epochs. Train it with mmncd train.")
 

@@ -4,6 +4,7 @@ import torch
 from mmengine import dist
 from mmengine.runner import Runner
 
+from mmncd.engine.checks import explaining_faults
 from mmncd.engine.features import plain_features, training_features
 from mmncd.engine.hooks.epochs import EpochHook
 from mmncd.engine.processes import bare_model
@@ -44,7 +45,8 @@ class RefreshHook(EpochHook):
         model = bare_model(runner)
         if model.is_ready:
             return
-        with drawing_aside(runner.seed or 0):  # the same weights give the same classes, whenever they are asked for
+        # The same weights give the same classes, whenever they are asked for.
+        with drawing_aside(runner.seed or 0), explaining_faults("val_dataloader.batch_size"):
             model.conclude(*plain_features(model, runner.cfg.get("val_dataloader") or runner.cfg.test_dataloader))
         model.has_concluded.fill_(True)
         _share(model)

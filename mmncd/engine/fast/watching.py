@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from mmncd.engine.fast.state import owners_of_state
 from mmncd.ops.randomness import host_random_state
 
 _IMMUTABLE = {bool, int, float, str, type(None)}
@@ -28,10 +29,7 @@ class HostWatch:
     """
 
     def __init__(self, model: nn.Module, optimizer: torch.optim.Optimizer) -> None:
-        self.owners: dict[str, Any] = dict(model.named_modules(prefix="model"))
-        if hook := getattr(getattr(model, "labeller", None), "__self__", None):
-            self.owners[type(hook).__name__] = hook
-        self.optimizer, self.device = optimizer, next(model.parameters()).device
+        self.owners, self.optimizer, self.device = owners_of_state(model), optimizer, next(model.parameters()).device
         self.obstacle: str | None = None
         self.settings: dict[str, Any] = {}
         self.operations: list[tuple[str, list[Any]]] = []

@@ -1,0 +1,19 @@
+Import:
+- configs/ablations/metafile.yml
+- configs/comex/metafile.yml
+- configs/dtc/metafile.yml
+- configs/dualrank/metafile.yml
+- configs/frozen/metafile.yml
+- configs/gcd/metafile.yml
+- configs/iic/metafile.yml
+- configs/joint/metafile.yml
+- configs/kcl/metafile.yml
+- configs/kmeans/metafile.yml
+- configs/mcl/metafile.yml
+- configs/ncl/metafile.yml
+- configs/openmix/metafile.yml
+- configs/rkd/metafile.yml
+- configs/rs/metafile.yml
+- configs/selex/metafile.yml
+- configs/simgcd/metafile.yml
+- configs/uno/metafile.yml
