@@ -92,9 +92,7 @@ def _as_pil(image: Any) -> Image.Image:
 def _build_all(steps: Sequence[Any]) -> list[Any]:
     """A list may hold lists, as `RandomChoice` has them."""
     return [
-        _build_all(step) if isinstance(step, list | tuple) else _build(step)
-        for step in steps
-        if not is_plumbing(step)
+        _build_all(step) if isinstance(step, list | tuple) else _build(step) for step in steps if not is_plumbing(step)
     ]
 
 

@@ -19,10 +19,14 @@ from pathlib import Path
 from types import CodeType
 from typing import Any, NamedTuple
 
+from mmengine.registry import MODELS
+
 _RELEASED = ("mmncd", "mmpretrain")  # another version of these is an upgrade, and no edit
 _FOUNDATIONS = ("torch", "torchvision", "mmengine", "mmcv")
 _INSTALLED = {Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "platstdlib", "purelib", "platlib")}
 _WHOLE = "*"
+_EFFECTS = "<effects>"  # in place of a name: the statements that change something else when their module loads
+_REGISTRY = "<registry>"  # in place of a module: the name is a string, by which code may build a registered model
 
 Reference = tuple[str, str]  # a module, and a name in it or `_WHOLE`
 
@@ -47,23 +51,46 @@ def describe_code(components: Iterable[Any]) -> Code:
     components = [each for each in components if package_of(each.__module__) not in _FOUNDATIONS]
     packages = {"mmncd", *(package_of(each.__module__) for each in components)}
     used: dict[str, set[str]] = defaultdict(set)
-    for each in components:
-        if not source_file(each.__module__):  # it is defined in a notebook
-            used[each.__module__].update(_bytecode(each))
-    waiting = [(base.__module__, base.__qualname__) for each in components for base in getattr(each, "__mro__", [each])]
+    waiting: list[Reference] = []
+
+    def follow(component: Any) -> None:
+        for part in _parts_of(component):
+            waiting.append((part.__module__, part.__qualname__.partition(".")[0]))
+            if not hasattr(sys.modules.get(part.__module__), "__file__"):
+                used[part.__module__].update(_bytecode(part, set()))  # it is defined in a notebook
+
+    for component in components:
+        follow(component)
     seen: set[Reference] = set()
     while waiting:
         module, name = reference = waiting.pop()
-        if reference not in seen and (package_of(module) in packages or _is_the_users(package_of(module))):
-            seen.add(reference)
-            for statement in _statements(module, name.partition(".")[0]):
+        if reference in seen:
+            continue
+        seen.add(reference)
+        if module == _REGISTRY:
+            for registry in (MODELS, *MODELS.children.values()):
+                follow(registry.module_dict.get(name, object))
+        elif package_of(module) in packages or _is_the_users(package_of(module)):
+            waiting += [] if package_of(module) in _RELEASED else [(module, _EFFECTS)]
+            for statement in _statements(module, name):
                 used[module].add(statement.text)
-                # mmncd imports all of MMPreTrain's models to look one up, and uses only the one that is named.
-                shunned = "mmpretrain" if package_of(module) == "mmncd" else None
-                waiting += [each for each in statement.references if package_of(each[0]) != shunned]
+                waiting += [each for each in statement.references if _may_follow(module, each)]
     digests = {module: hashlib.sha256(repr(sorted(texts)).encode()).hexdigest()[:12] for module, texts in used.items()}
     versions = {package: import_module(package).__version__ for package in _RELEASED if package in packages}
     return Code(dict(sorted(digests.items())), versions)
+
+
+def _parts_of(component: Any) -> Iterator[Any]:
+    """It, its bases, and their methods, which another module may have put there."""
+    for base in getattr(component, "__mro__", [component]):
+        if package_of(base.__module__) not in (*_FOUNDATIONS, *sys.stdlib_module_names):
+            yield from (base, *filter(inspect.isfunction, vars(base).values()))
+
+
+def _may_follow(module: str, reference: Reference) -> bool:
+    """A released package imports or names many models that it does not use. Those in use stand in the config."""
+    package, target = package_of(module), package_of(reference[0])
+    return package not in _RELEASED or target not in {_REGISTRY, *_RELEASED} - {package}
 
 
 def source_file(module: str) -> Path | None:
@@ -128,6 +155,10 @@ def _index(module: str) -> dict[str, list[_Statement]]:
                 index[name].append(_Statement(text, references))
             continue
         references = [(module, part.id) for part in ast.walk(node) if isinstance(part, ast.Name)]
+        texts = (
+            part.value for part in ast.walk(node) if isinstance(part, ast.Constant) and isinstance(part.value, str)
+        )
+        references += [(_REGISTRY, text.rpartition(".")[2]) for text in texts]
         statement = _Statement(_text(node), references + [each for *_, found in imports for each in found])
         for name in set(_changed_by(node, imported)):
             index[name].append(statement)
@@ -150,6 +181,8 @@ def _changed_by(node: ast.AST, imported: set[str]) -> Iterator[str]:
     """As by `def name`, `name = ...`, `name.part[0] = ...` or `name.update(...)`."""
     if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
         yield node.name
+        if any("register_module" not in ast.unparse(decorator) for decorator in node.decorator_list):
+            yield _EFFECTS
     elif isinstance(node, ast.alias):
         yield node.asname or package_of(node.name)
     elif isinstance(node, ast.Expr) or isinstance(getattr(node, "ctx", None), ast.Store):
@@ -157,7 +190,7 @@ def _changed_by(node: ast.AST, imported: set[str]) -> Iterator[str]:
         while isinstance(root, ast.Expr | ast.Attribute | ast.Subscript | ast.Call):
             root = root.func if isinstance(root, ast.Call) else root.value
         if isinstance(root, ast.Name) and not (isinstance(node, ast.Expr) and root.id in imported):
-            yield root.id
+            yield from [root.id] if isinstance(node, ast.Name | ast.Expr) else [root.id, _EFFECTS]
         elif isinstance(root, ast.Tuple | ast.List):
             yield from (name for part in root.elts for name in _changed_by(part, imported))
     else:
@@ -175,13 +208,20 @@ def _text(node: Any) -> str:
     return f"{type(node).__name__}({','.join(fields)})"
 
 
-def _bytecode(value: Any) -> Iterator[str]:
-    if isinstance(value, CodeType):
-        constants = [text for constant in value.co_consts for text in _bytecode(constant)]
-        yield repr((value.co_name, value.co_code, value.co_names, constants))
-    elif inspect.isfunction(value):
-        yield from _bytecode(inspect.unwrap(value).__code__)
-    elif isinstance(value, type):
-        yield from (f"{name}={text}" for name, member in vars(value).items() for text in _bytecode(member))
-    elif isinstance(value, int | float | str | tuple):
+def _bytecode(value: Any, seen: set[int]) -> Iterator[str]:
+    """Of a class or a function, and of the notebook's constants and definitions that it uses."""
+    if isinstance(value, int | float | str):
         yield repr(value)
+    elif isinstance(value, tuple | list | dict):
+        yield repr(
+            [text for item in (value.items() if isinstance(value, dict) else value) for text in _bytecode(item, seen)]
+        )
+    elif isinstance(value, CodeType):
+        yield repr((value.co_name, value.co_code, value.co_names, *_bytecode(value.co_consts, seen)))
+    elif id(value) not in seen and not hasattr(sys.modules.get(getattr(value, "__module__", "os")), "__file__"):
+        seen.add(id(value))
+        if inspect.isfunction(value):
+            used = [value.__globals__.get(name) for name in value.__code__.co_names]
+            yield from _bytecode((value.__code__, value.__defaults__, value.__kwdefaults__, used), seen)
+        elif isinstance(value, type) and value.__module__ != "builtins":
+            yield from _bytecode(dict(vars(value)), seen)

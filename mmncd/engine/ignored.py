@@ -80,24 +80,33 @@ class _Written:
     def __init__(self, config: Config, overrides: Mapping[str, Any]) -> None:
         files = [Path(line) for line in config.text.splitlines() if line.endswith(".py") and os.path.isfile(line)]  # noqa: PTH113
         shipped = shipped_configs().resolve()
-        self.read: set[str] = set()  # the variables that the files use
+        self.read: set[str] = set()  # the variables that a file uses once they have their last value
         self.defined = {
             part for key, value in flatten(overrides).items() if value is not None for part in key.split(".")
         }
         self.by_the_user = {*overrides, *flatten(overrides)}  # dotted keys
-        for file in files:
+        for file in files:  # the bases come first
             tree = ast.parse(file.read_bytes())
+            self.read = self.read - {name.partition(".")[0] for name, _ in _entries(tree)} | set(_names_read(tree))
             for node in ast.walk(tree):
-                if isinstance(node, ast.Attribute):  # as in _base_.name
-                    self.read.add(node.attr)
-                elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
-                    self.read.add(node.id)
                 self.defined |= {name for name, value in _entries(node) if getattr(value, "value", ...) is not None}
-            if file.samefile(config.filename) or not file.resolve().is_relative_to(shipped):
+            is_library = file.resolve().is_relative_to(shipped) or "_base_" in file.parts
+            if file.samefile(config.filename) or not is_library:
                 self.by_the_user |= set(_dotted_keys(tree))
+        self.overridden = {key.partition(".")[0] for key in overrides}
+        self.read -= self.overridden
 
     def sets(self, key: str) -> bool:
         return any(f"{own}.".startswith(f"{key}.") for own in self.by_the_user)
+
+
+def _names_read(node: ast.AST) -> Iterator[str]:
+    if isinstance(getattr(node, "ctx", None), ast.Store):
+        return
+    if isinstance(node, ast.Name | ast.Attribute):  # the latter as in _base_.name
+        yield node.id if isinstance(node, ast.Name) else node.attr
+    for part in ast.iter_child_nodes(node):
+        yield from _names_read(part)
 
 
 def _entries(node: ast.AST) -> list[tuple[str, ast.AST]]:
@@ -123,9 +132,9 @@ def _dotted_keys(node: ast.AST) -> Iterator[str]:
 
 def _at_the_top(cfg: Mapping[str, Any], written: _Written) -> Findings:
     for key, value in cfg.items():
-        is_helper = key.startswith("_") or key in written.read
+        is_helper = key in written.read or (key.startswith("_") and key not in written.overridden)
         if not (key in TOP_KEYS or is_helper or is_stage(value) or value in ({}, None)):
-            otherwise = "Nothing reads it. Remove it, or start its name with _."
+            otherwise = "Nothing reads it once it has this value. Remove it, or start its name with _."
             yield key, _ADVICE.get(key) or did_you_mean(key, TOP_KEYS, 0.75) or otherwise
     if cfg["randomness"].get("diff_rank_seed") is False:
         yield "randomness.diff_rank_seed=False", "Processes always augment apart."

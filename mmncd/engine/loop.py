@@ -77,7 +77,8 @@ class FastTrainLoop(EpochBasedTrainLoop):
         if hasattr(self.dataloader.dataset, "reseed"):
             self.dataloader.dataset.reseed(seed)
         start_epoch(self.runner)
-        with computing_in(self.parts.half):  # some methods look at all images now
+        # Some methods look at all images now. On a CPU they do so in fp32, as a resumed run's first epoch must.
+        with computing_in(self.parts.half if bare_model(self.runner).epoch.is_cuda else None):
             self.runner.call_hook("before_train_epoch")
         self.runner.model.train()
         self.history.append({})

@@ -32,9 +32,11 @@ _NOT_IN_REVISION_1 = re.compile(
 @dataclass
 class _Format1(Record):
     revision: int = 1
+    written: float = 0  # the time of its file
+    has_checkpoints: bool = True
 
 
-def record_of_format_1(content: Mapping[str, Any], has_checkpoints: bool) -> Record:
+def record_of_format_1(content: Mapping[str, Any], written: float, has_checkpoints: bool) -> Record:
     """Its settings stay in their own terms until `upgraded` sees the stage that they are to be compared with."""
     settings, stages = content["settings"], _stages_in(content["settings"])
     defaults: dict[str, Any] = {}
@@ -48,42 +50,50 @@ def record_of_format_1(content: Mapping[str, Any], has_checkpoints: bool) -> Rec
             defaults["param_scheduler.floor"] = 0.001
         if settings.get("model.last_stage_only"):
             defaults |= {key: False for stage in stages if (key := f"{stage}model.last_stage_only") not in settings}
-    older = {"reading": content.get("reading", 1), "revision": content.get("revision", 1)}
-    return _Format1(settings, scoring=content.get("scoring"), defaults=defaults, **older)
+        if any(key.endswith(".lr_mult") and value == 0 for key, value in settings.items()):
+            paramwise = (f"{stage}optim_wrapper.paramwise_cfg" for stage in stages if stage)
+            defaults |= {key: {} for key in paramwise}
+    older = {"reading": content.get("reading", 1), "revision": content.get("revision", 1), "written": written}
+    return _Format1(
+        settings, scoring=content.get("scoring"), defaults=defaults, has_checkpoints=has_checkpoints, **older
+    )
 
 
 def upgraded(record: Record, settings: Mapping[str, Any], code: Code) -> Record:
-    """`record` in today's terms. Where it is silent, it is taken to agree with the `settings` and `code` at hand."""
+    """`record` in today's terms. Where it is silent, it is taken to agree with the `settings` at hand."""
     if not isinstance(record, _Format1):
         return record
-    # A default that the run has kept is spelt out today, and was not then.
-    spelt_out = {key for key, value in record.defaults.items() if settings.get(key) == value} - record.settings.keys()
-    given = {key: value for key, value in settings.items() if key not in spelt_out}
+    # A ramp, or a default that the run has kept, is spelt out today and was not then.
+    spelt_out = {key for key, value in record.defaults.items() if settings.get(key) == value}
+    spelt_out |= {key for key in settings if key.endswith(".ramp") and ".losses." in key and not record.has_checkpoints}
+    given = {key: value for key, value in settings.items() if key not in spelt_out or key in record.settings}
     as_then = _in_format_1(given, record.revision)
     changed = differences(record.settings, as_then)
     then = {key: value for key, value in settings.items() if key not in changed}
     then |= {key: record.settings[key] for key in changed if key in record.settings}
-    unchecked = [*(key for key in _in_format_1(given, 2) if key not in as_then), *_users_modules(code)]
+    unchecked = [key for key in _in_format_1(given, 2) if key not in as_then]
     if unchecked and not changed:
         logger.warning(
             f"The release that started this run did not record {', '.join(unchecked)}, so the work so far may have "
             "been done otherwise. --overwrite trains afresh."
         )
+    code = code._replace(modules=code.modules | dict.fromkeys(_saved_since(record.written, code), "unknown"))
     return Record(then, code, record.scoring, record.reading, record.defaults)
 
 
-def stage_of_format_1(stages_dir: Path, name: str, record: Record) -> Path | None:
+def stage_of_format_1(stages_dir: Path, name: str, record: Record, accept_edits: bool) -> Path | None:
     """The folder in which format 1 has this stage, unless one of the user's modules has been saved since."""
     folder = stages_dir / f"{name}-{digest_of(_in_format_1(record.settings, 2))}"
     if not any(folder.glob("*.pth")) or (folder / "settings.json").exists():
         return None
     started = min(path.stat().st_mtime for path in folder.iterdir() if path.name != ".lock")
-    files = map(source_file, _users_modules(record.code))
-    return folder if all(file and file.stat().st_mtime < started for file in files) else None
+    return folder if accept_edits or not _saved_since(started, record.code) else None
 
 
-def _users_modules(code: Code) -> list[str]:
-    return [module for module in code.modules if package_of(module) not in code.versions]
+def _saved_since(time: float, code: Code) -> list[str]:
+    """The user's modules that may have been edited. Some file systems keep times to 2 seconds only."""
+    files = {module: source_file(module) for module in code.modules if package_of(module) not in code.versions}
+    return [module for module, file in files.items() if not file or file.stat().st_mtime > time + 2]
 
 
 def _stages_in(settings: Mapping[str, Any]) -> list[str]:

@@ -25,7 +25,7 @@ def describe_recipe(cfg: Mapping[str, Any]) -> dict[str, Any]:
     recipe = {"data": data, "stages": cfg["stages"], "load_from": cfg.get("load_from")}
     for prefix, block in stages_of(cfg).items():
         stage = {key: block.get(key) for key in STAGE_KEYS if key != "split_batch"}
-        stage["train_cfg"] = without(block["train_cfg"], "by_epoch", *LOOP_KEYS)
+        stage["train_cfg"] = without(block["train_cfg"], "by_epoch", "half", *LOOP_KEYS)
         stage["train_dataloader"] = without(block["train_dataloader"], *WORKER_KEYS)
         stage["train_dataloader"]["batch_size"] = total_batch_size(block, cfg)
         recipe |= {prefix + key: value for key, value in stage.items()}
@@ -70,6 +70,6 @@ def _freeze_earlier_stages(cfg: dict[str, Any]) -> None:
         frozen = keeps_weights and bool(cfg["model"].get("last_stage_only"))
         if block["model"].get("last_stage_only") is None and (frozen or "last_stage_only" in block["model"]):
             block["model"]["last_stage_only"] = frozen
-        if keeps_weights and fixed:
+        if keeps_weights and fixed and block["optim_wrapper"].get("paramwise_cfg") != {}:
             paramwise = block["optim_wrapper"].setdefault("paramwise_cfg", {})
             paramwise["custom_keys"] = fixed | paramwise.get("custom_keys", {})

@@ -1,10 +1,12 @@
 """What decides a result. It names a shared stage, and guards a work directory against other runs."""
 
 import hashlib
+import inspect
 import json
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,7 @@ from mmncd.pretrained.resolving import local_files
 from mmncd.pretrained.weights import is_url
 
 WORKER_KEYS = ("num_workers", "persistent_workers", "pin_memory", "prefetch_factor")
-LOOP_KEYS = ("val_interval", "log_interval", "half", "compile", "graph")  # of train_cfg: for the speed and the log
+LOOP_KEYS = ("val_interval", "log_interval", "compile", "graph")  # of train_cfg: for the speed and the log
 WEIGHT_KEYS = ("load_from", "model.backbone.init_cfg.checkpoint")
 _OBSERVING_HOOKS = ("checkpoint", "logger", "runtime_info", "skipped", "timer", "visualization")
 # Where a `type` is looked up, by the innermost of these keys that it stands under.
@@ -94,11 +96,17 @@ def components_in(cfg: Any, among: Any = None) -> Iterator[Any]:
     for key, value in cfg.items() if isinstance(cfg, Mapping) else ():
         within = _REGISTRIES.get(key, among)
         if callable(value):
-            yield value if hasattr(value, "__qualname__") else type(value)
+            yield _definition(value)
         elif key in ("type", "constructor") and isinstance(value, str) and within is not None:
-            yield from filter(None, [within.get(value) or ("." not in value and within.get(f"mmpretrain.{value}"))])
+            found = within.get(value) or ("." not in value and within.get(f"mmpretrain.{value}"))
+            yield from [_definition(found)] if found else []
         else:
             yield from components_in(value, within)
+
+
+def _definition(value: Any) -> Any:
+    value = value.func if isinstance(value, partial) else value
+    return value if isinstance(value, type) or inspect.isfunction(value) else type(value)
 
 
 def describe_scoring(cfg: Mapping[str, Any], task: Task) -> str:

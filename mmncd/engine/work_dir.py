@@ -70,7 +70,7 @@ def read_record(folder: Path) -> Record | None:
         return None
     require_known_format(version := content.pop("format_version"), folder / _RECORD, FORMAT_VERSION)
     if version == 1:
-        return record_of_format_1(content, bool(checkpoints_in(folder)))
+        return record_of_format_1(content, (folder / _RECORD).stat().st_mtime, bool(checkpoints_in(folder)))
     return Record(**content | {"code": Code(*content["code"])})
 
 
@@ -111,7 +111,7 @@ def stage_folder(stages_dir: Path, name: str, record: Record, accept_edits: bool
     usable = [folder for folder, code in alike.items() if accept_edits or not record.code.edited_since(code)]
     nearest = min(usable, key=lambda folder: len(differences(alike[folder].modules, record.code.modules)), default=None)
     new = stages_dir / f"{name}-{digest_of(record.settings | record.code._asdict())}"
-    return nearest or (None if alike else stage_of_format_1(stages_dir, name, record)) or new
+    return nearest or (None if alike else stage_of_format_1(stages_dir, name, record, accept_edits)) or new
 
 
 def require_idle(folder: Path) -> None:

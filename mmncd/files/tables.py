@@ -21,7 +21,9 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[str 
     buffer = io.StringIO()
     writer = csv.writer(buffer)
     writer.writerow(columns)
-    writer.writerows([f"'{cell}" if isinstance(cell, str) and _needs_guard(cell) else cell for cell in row] for row in rows)
+    writer.writerows(
+        [f"'{cell}" if isinstance(cell, str) and _needs_guard(cell) else cell for cell in row] for row in rows
+    )
     text = buffer.getvalue()
     with write_whole(path) as file:
         # Without a byte-order mark Excel garbles accents. With one, plain `csv.DictReader` trips.

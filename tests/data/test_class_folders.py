@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pillow_heif
 import pytest
 import torch
 from helpers import (
@@ -46,6 +47,7 @@ def test_labels_follow_names_and_colours_stay_rgb(resident_mb):
 
 
 def test_training_reads_photos_as_the_rest_of_the_product_does():
+    pillow_heif.register_heif_opener()
     root = write_folders(classes=dict(list(COLOURS.items())[1:]))
     (root / "train/ant").mkdir()
     upright = Image.new("RGB", (32, 32))

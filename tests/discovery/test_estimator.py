@@ -150,12 +150,12 @@ def test_a_copy_of_a_labelled_row_gets_its_label():
     assert ClassDiscoverer().fit(features, labels).labels_[0] == 3
 
 
-@pytest.mark.parametrize(("settings", "least"), [({}, 0.0), (dict(num_new=5), 0.0)])
-def test_it_finds_the_new_digits_among_real_images(settings, least):
+@pytest.mark.parametrize("settings", [{}, dict(num_new=5)])
+def test_it_finds_the_new_digits_among_real_images(settings):
     """0 to 4 are known, and half of their images are in the pile."""
     pixels, truth = load_digits(return_X_y=True)
     labels = np.where((truth < 5) & (np.arange(len(truth)) % 2 == 0), truth, -1)
     found = ClassDiscoverer(random_state=0, **settings).fit(pixels, labels)
     pile = labels == -1
-    print(found.num_new_, matched_hits(found.labels_[pile], truth[pile]).mean())
-    assert matched_hits(found.labels_[pile], truth[pile]).mean() > least
+    assert found.num_new_ == 5
+    assert matched_hits(found.labels_[pile], truth[pile]).mean() > 0.88

@@ -23,10 +23,26 @@ from mmncd.registry import MODELS
 OPTIONS = dict(shift=0)
 OPTIONS.update(power=1)
 
+def listed(function):
+    OPTIONS["last"] = function
+
+@listed
+def last(x):
+    return x + 0
+
+@MODELS.register_module(force=True)
+class OwnBlock(SmallConvNet):
+    depth = 5
+
+@MODELS.register_module(force=True)
+class OwnLoss(SmallConvNet):
+    weight = 7
+
 @MODELS.register_module(force=True)
 class OwnNet(SmallConvNet):
     def forward(self, images):
         """Features."""
+        assert MODELS.get("OwnBlock")
         from own_parts.late import ONE
         return squash(super().forward(images)) ** OPTIONS["power"] * scales.SCALE * ONE  # a comment
 
@@ -66,6 +82,9 @@ def load(monkeypatch):
     [
         ("* ONE", "* 2 * ONE", ["own_net"]),
         ("power=1", "power=2", ["own_net"]),
+        ("x + 0", "x + 1", ["own_net"]),
+        ("depth = 5", "depth = 6", ["own_net"]),
+        ("weight = 7", "weight = 8", []),
         ("tanh", "sigmoid", ["own_parts.maths"]),
         ("2 * x", "3 * x", ["own_parts.inner"]),
         ("SCALE = 1", "SCALE = 0", ["own_parts.scales"]),
@@ -80,12 +99,16 @@ def test_only_an_edit_of_what_a_component_uses_counts(old, new, edited, load):
     assert describe_code([load(old, new)]).edited_since(before) == edited
 
 
-def test_a_class_from_a_notebook_counts_by_its_bytecode():
-    def defined(factor):
-        exec(f"class Net:\n    def forward(self, x):\n        return {factor} * x", cell := {"__name__": "notebook"})
+@pytest.mark.parametrize("edit", [("* x", "+ x"), ("shift=1", "shift=2"), ("SCALE = 2", "SCALE = 3"), ("- 1", "- 2")])
+def test_a_class_from_a_notebook_counts_by_its_bytecode(edit):
+    text = "SCALE = 2\ndef helper(x): return x - 1\nclass Base:\n def f(self, x, shift=1): return helper(SCALE * x)"
+
+    def defined(text):
+        exec(f"{text}\nclass Net(Base): pass", cell := {"__name__": "notebook"})
         return describe_code([cell["Net"]])
 
-    assert (defined(2).edited_since(defined(2)), defined(3).edited_since(defined(2))) == ([], ["notebook"])
+    assert defined(text).edited_since(defined(text)) == []
+    assert defined(text.replace(*edit)).edited_since(defined(text)) == ["notebook"]
 
 
 def stages():

@@ -9,7 +9,7 @@ from pathlib import Path
 import plugins
 import pytest
 import torch
-from helpers import TINY, same_weights, train, weights, write_config
+from helpers import ROOT, TINY, same_weights, train, weights, write_config
 from mmengine import Config
 from mmengine.runner import Runner
 from torchvision.transforms import v2
@@ -50,6 +50,7 @@ TWO_VIEWS = {"data.views.small": dict(size=8, crop=dict(type="RandomCrop"))}
     [
         (fewer_labels(0.2, "pretrain."), fewer_labels(0.4, "pretrain.")),
         ({}, {"pretrain.train_cfg.type": "AnotherLoop"}),
+        ({}, {"pretrain.train_cfg.half": False}),
         ({}, {"default_hooks.param_scheduler": None}),
         ({}, {"default_hooks.meddler": dict(type="Meddler", what="weight")}),
         ({}, {"model.backbone.norm_cfg": None}),
@@ -75,7 +76,7 @@ def test_settings_that_only_watch_keep_the_folder():
     watching = {
         "default_hooks.logger.seconds": 1,
         "pretrain.train_cfg.log_interval": 3,
-        "pretrain.train_cfg.half": False,
+        "pretrain.train_cfg.graph": False,
     }
     assert stage_of(watching).previous.work_dir == stage_of().previous.work_dir
 
@@ -189,6 +190,22 @@ def test_a_misspelt_removal_is_refused_in_an_override_and_in_a_users_base_file()
 )
 def test_helpers_and_empty_settings_pass(text, caplog):
     refuse_ignored(cfg := load_config(write_config(text)), {}, task_of(cfg))
+    assert not caplog.text
+
+
+def test_a_helper_that_is_changed_after_its_use_is_refused():
+    base = write_config("pipeline = [dict(type='RandomFlip')]\ndata = dict(views=dict(large=dict(pipeline=pipeline)))")
+    for text in ("pipeline = []", "_base_.iic_losses.inter.weight = 0.5"):
+        Path("child.py").write_text(f"_base_ = {base!r}\n{text}")
+        with pytest.raises(UserError, match="Nothing reads it once it has this value"):
+            train(config="child.py")
+    with pytest.raises(UserError, match="iic_losses would have no effect"):
+        train(options={"iic_losses.inter.weight": 0.5})
+
+
+def test_a_copy_of_the_shipped_configs_is_no_mistake(caplog):
+    shutil.copytree(ROOT / "configs", "configs")
+    refuse_ignored(load_config("configs/iic/folders_dinov2.py"), {}, task_of(load_config("iic/digits")))
     assert not caplog.text
 
 

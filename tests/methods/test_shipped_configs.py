@@ -45,8 +45,9 @@ def build_stage(cfg, task):
     assert model.data_preprocessor(batch, training=model.trains)["inputs"].views[0].isfinite().all()
     cfg["optim_wrapper"]["optimizer"].pop("fused", None)
     optimizer = build_optim_wrapper(model, cfg["optim_wrapper"])
-    if "param_scheduler" in cfg:
-        PARAM_SCHEDULERS.build(dict(cfg["param_scheduler"], optimizer=optimizer, end=cfg["train_cfg"]["max_epochs"]))
+    schedulers = cfg.get("param_scheduler", [])
+    for scheduler in [schedulers] if isinstance(schedulers, dict) else schedulers:
+        PARAM_SCHEDULERS.build({"optimizer": optimizer, "end": cfg["train_cfg"]["max_epochs"], **scheduler})
     for hook in cfg.get("custom_hooks", ()):
         HOOKS.build(hook)
     loader = cfg["train_dataloader"]

@@ -150,7 +150,7 @@ def test_a_method_without_a_labelling_hook_is_told_of_epochs_or_is_refused(minia
             {"default_hooks.stop": dict(type="EarlyStoppingHook", monitor="aware/novel_test/acc", rule="greater")},
             "hidden",
         ),
-        ({"param_scheduler": dict(type="ReduceOnPlateauLR", monitor="aware/unlabelled_train/acc")}, "hidden labels"),
+        ({"param_scheduler": [dict(type="ReduceOnPlateauLR", monitor="aware/unlabelled_train/acc")]}, "hidden labels"),
     ],
 )
 def test_what_would_go_wrong_in_silence_is_refused(miniature, options, message):

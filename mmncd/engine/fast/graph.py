@@ -107,9 +107,9 @@ class GraphedStep:
 
     def _capture_and_check(self, batch: dict[str, Any]) -> str | None:
         """What is wrong with the graph, if anything."""
-        with self.recorder.aside():  # first, since plain steps might not fit beside the graph's memory
-            plain, plain_again = self._try_twice(self._run_noting_gradients, batch)
         try:
+            with self.recorder.aside():  # first, since plain steps might not fit beside the graph's memory
+                plain, plain_again = self._try_twice(self._run_noting_gradients, batch)
             self._capture()
             first, again = self._try_twice(self._replay, batch)
         except RuntimeError as error:

@@ -19,7 +19,7 @@ from mmncd.ops.precision import computing_in, name_of
 logger = logging.getLogger(__name__)
 
 _ROUNDING = {torch.bfloat16: 2**-8, torch.float16: 2**-10, None: 2**-10}  # a card rounds fp32 convolutions to 11 bits
-_DROPS = re.compile("Drop|StochasticDepth")
+_DROPS = re.compile("Drop|StochasticDepth|Attention")
 _DIFFERS = "it gives other"
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from mmengine.dist import is_main_process
+from mmengine.dist import all_gather_object, is_main_process
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
@@ -78,6 +78,7 @@ class SafeCheckpointHook(Hook):
         logger.info(f"Resuming after epoch {runner.epoch}.")
 
     def after_train_epoch(self, runner: Runner) -> None:
+        _require_finite(runner)
         started = time.perf_counter()
         due = self.every_n_epochs(runner, self.interval) if self.interval else started >= self.next_save
         if not (due and is_main_process()):
@@ -93,21 +94,26 @@ class SafeCheckpointHook(Hook):
         self.next_save = started + 50 * (time.perf_counter() - started)
 
     def after_train(self, runner: Runner) -> None:
+        _require_finite(runner)
         record = {"history": runner.train_loop.history, "seconds": runner.train_loop.seconds}
         on_first(lambda: self._save(runner, Path(runner.work_dir, FINAL), record))
 
     def _save(self, runner: Runner, path: Path, extras: dict[str, Any]) -> None:
         model, meta = bare_model(runner), runner.cfg.meta
         content = describe_model(model, runner.cfg.model, meta.known_classes, meta.novel_classes) | extras
-        # The loss of the last step was taken before its update, so it does not vouch for these weights.
-        if not all(torch.isfinite(value).all() for value in content["state_dict"].values()):
-            raise Diverged("The weights are no longer finite")
         content["earlier_seconds"] = meta.get("earlier_seconds", 0.0)
         content["reading"] = meta.get("reading", READING)
         content |= {"taught": dict(meta.get("taught", {})), "faults": list(meta.get("faults", ()))}
         if path.name != FINAL:
             runner.call_hook("before_save_checkpoint", checkpoint=content)
         write_saved(path, content)
+
+
+def _require_finite(runner: Runner) -> None:
+    """The loss of the last step was taken before its update, so it does not vouch for the weights."""
+    broken = torch.stack([(~value.isfinite()).any() for value in bare_model(runner).state_dict().values()]).any()
+    if any(all_gather_object(bool(broken))):
+        raise Diverged("The weights are no longer finite")
 
 
 @HOOKS.register_module()
