@@ -35,6 +35,10 @@ class Code(NamedTuple):
     modules: dict[str, str]  # a digest of the part of each that is used
     versions: dict[str, str]  # of the released packages among them
 
+    @property
+    def of_the_user(self) -> dict[str, str]:
+        return {name: digest for name, digest in self.modules.items() if package_of(name) not in _RELEASED}
+
     def edited_since(self, before: "Code") -> list[str]:
         """The modules that differ, but for those of a package that has been upgraded."""
         upgraded = {package for package, version in self.versions.items() if before.versions.get(package) != version}

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from mmncd.data.draws import is_own_transform
-from mmncd.engine.code import Code, package_of, source_file
+from mmncd.engine.code import Code, source_file
 from mmncd.engine.record import Record, differences, digest_of
 
 logger = logging.getLogger(__name__)
@@ -92,7 +92,7 @@ def stage_of_format_1(stages_dir: Path, name: str, record: Record, accept_edits:
 
 def _saved_since(time: float, code: Code) -> list[str]:
     """The user's modules that may have been edited. Some file systems keep times to 2 seconds only."""
-    files = {module: source_file(module) for module in code.modules if package_of(module) not in code.versions}
+    files = {module: source_file(module) for module in code.of_the_user}
     return [module for module, file in files.items() if not file or file.stat().st_mtime > time + 2]
 
 

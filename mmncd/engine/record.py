@@ -14,7 +14,7 @@ from mmengine.dist import get_world_size
 
 from mmncd import registry
 from mmncd.data.splits import Task
-from mmncd.engine.code import Code
+from mmncd.engine.code import Code, describe_code
 from mmncd.files.images import READING
 from mmncd.models.stored import is_hub_backbone
 from mmncd.pretrained.resolving import local_files
@@ -112,7 +112,9 @@ def _definition(value: Any) -> Any:
 def describe_scoring(cfg: Mapping[str, Any], task: Task) -> str:
     """A digest of what decides a model's figures."""
     loader = without(cfg["val_dataloader"], "batch_size", *WORKER_KEYS)
-    return digest_of(flatten({"metric": cfg["val_evaluator"], "loader": loader, "data": task.scored_fingerprint()}))
+    code = describe_code(components_in(cfg["val_evaluator"], registry.METRICS)).of_the_user
+    scoring = {"metric": cfg["val_evaluator"], "loader": loader, "data": task.scored_fingerprint(), "code": code}
+    return digest_of(flatten(scoring))
 
 
 def differences(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:

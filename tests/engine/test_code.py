@@ -129,6 +129,17 @@ def test_an_edited_backbone_gets_a_new_stage_and_the_old_one_stays_for_the_old_c
     assert (train("first", OWN | {"accept_edits": True}), train("first", OWN)) == (first, first)
 
 
+def test_an_edited_metric_scores_the_run_again(load):
+    for images in (1, 2):
+        Path("own_metric.py").write_text(
+            "from plugins import METRICS, CountsImages\n@METRICS.register_module(force=True)\n"
+            f"class OwnMetric(CountsImages):\n    def compute_metrics(self, results): return dict(images={images})"
+        )
+        load()
+        importlib.import_module("own_metric")
+        assert train(options={"val_evaluator.type": "OwnMetric"}) == {"images": images}
+
+
 @pytest.mark.processes
 def test_mmncds_own_code_counts_until_it_is_upgraded():
     for folder in ("mmncd", "configs"):
