@@ -16,7 +16,7 @@ setup(
     python_requires=">=3.11,<3.14",  # MMEngine does not import on 3.14
     packages=[*find_packages(include=["mmncd", "mmncd.*"]), "mmncd.configs", *sorted(config_packages)],
     package_dir={"mmncd.configs": "configs"},
-    package_data={"": ["*.html", "*.css", "*.js", "*.json", "*.yml", "py.typed"]},
+    package_data={"": ["page/*", "*.json", "*.yml", "py.typed"]},
     entry_points={"console_scripts": ["mmncd = mmncd.cli:main"]},
     install_requires=[
         "torch>=2.11",

@@ -14,10 +14,13 @@ __all__ = [
     "discover",
     "embed",
     "export",
+    "history",
     "predict",
     "refit",
+    "relocate",
     "test",
     "train",
+    "undo",
 ]
 
 if TYPE_CHECKING:
@@ -26,9 +29,11 @@ if TYPE_CHECKING:
     from mmncd.apis.discover import discover
     from mmncd.apis.embed import embed
     from mmncd.apis.export import export
+    from mmncd.apis.history import history, undo
     from mmncd.apis.inferencer import NCDInferencer
     from mmncd.apis.predict import predict
     from mmncd.apis.refit import refit
+    from mmncd.apis.relocate import relocate
     from mmncd.apis.training import test, train
     from mmncd.discovery.estimator import ClassDiscoverer
     from mmncd.errors import UserError
@@ -42,6 +47,7 @@ else:
         "config_path": "locations",
         "test": "apis.training",
         "train": "apis.training",
+        "undo": "apis.history",
     }
 
     def __getattr__(name: str) -> Any:

@@ -5,13 +5,14 @@ import io
 import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import mmncd
 from mmncd.compat import require_opencv
-from mmncd.console import exit_on_signals, plain_messages
+from mmncd.console import exit_on_signals, interrupt_on_signals, plain_messages
 from mmncd.discovery.options import METHODS
 from mmncd.errors import UserError
 
@@ -33,7 +34,7 @@ def run(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="mmncd", description="Find the new classes among unlabelled images.")
     parser.add_argument("--version", action="version", version=f"mmncd {mmncd.__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for_photos = (_add_discover, _add_review, _add_refit, _add_export, _add_predict, _add_deploy)
+    for_photos = (_add_discover, _add_review, _add_refit, _add_export, _add_predict, _add_deploy, _add_upkeep)
     for add_command in (*for_photos, _add_train, _add_test, _add_benchmark):
         add_command(commands)
     args = parser.parse_args(argv)
@@ -97,7 +98,9 @@ def _add_review(commands: Commands) -> None:
     def action(args: argparse.Namespace) -> None:
         from mmncd.apis.review import review
 
-        review(args.result, port=args.port, browser=not args.no_browser, device=args.device)
+        interrupt_on_signals()
+        with suppress(KeyboardInterrupt):  # before the page is up, or a second one. The next command renews the views
+            review(args.result, port=args.port, browser=not args.no_browser, device=args.device)
 
     parser = _command(commands, "review", "correct a result in the browser, and let it learn", action)
     parser.add_argument("result", metavar="DIR", help="the folder that discover wrote")
@@ -122,9 +125,8 @@ def _add_refit(commands: Commands) -> None:
 
 def _add_export(commands: Commands) -> None:
     def action(args: argparse.Namespace) -> None:
-        mmncd.export(
-            args.result, args.out, names=args.names, link=args.link, pile_only=args.pile_only, format=args.format
-        )
+        names = ("names", "link", "pile_only", "format", "confirmed", "min_confidence", "split")
+        mmncd.export(args.result, args.out, **{name: getattr(args, name) for name in names})
 
     parser = _command(commands, "export", "write a result's images into class folders, a table or COCO", action)
     parser.add_argument("result", metavar="DIR", help="the folder that discover wrote")
@@ -132,9 +134,10 @@ def _add_export(commands: Commands) -> None:
     _add_names(parser)
     parser.add_argument("--link", action="store_true", help="make symbolic links in place of copies")
     parser.add_argument("--pile-only", action="store_true", help="leave out the known images")
-    parser.add_argument(
-        "--format", default="folders", metavar="NAME", help="folders, csv or coco; default: %(default)s"
-    )
+    parser.add_argument("--format", metavar="NAME", help="folders, csv or coco; default: by the suffix of --out")
+    parser.add_argument("--confirmed", action="store_true", help="only the known images and those with an answer")
+    parser.add_argument("--min-confidence", type=float, default=0, metavar="X", help="leave out less sure guesses")
+    parser.add_argument("--split", metavar="80,10,10", help="percentages for train, val and test")
 
 
 def _add_predict(commands: Commands) -> None:
@@ -145,7 +148,7 @@ def _add_predict(commands: Commands) -> None:
     parser = _command(commands, "predict", "classify new images with a saved model", action)
     parser.add_argument("model", metavar="MODEL", help="the folder that discover wrote, or a final.pth")
     parser.add_argument("images", nargs="+", metavar="IMAGES", help=f"image files, folders, or {LISTINGS}")
-    parser.add_argument("--out", required=True, metavar="FILE.csv", help="for path, label, is_new and confidence")
+    parser.add_argument("--out", required=True, metavar="FILE.csv", help="for the labels, with confidence and novelty")
     _add_names(parser)
     parser.add_argument("--reject", action="store_true", help="answer unknown for an image that fits no class")
     parser.add_argument("--overwrite", action="store_true", help="replace earlier predictions in FILE.csv")
@@ -162,6 +165,29 @@ def _add_deploy(commands: Commands) -> None:
     parser.add_argument("--out", required=True, metavar="FILE.onnx", help="for the model, its names and its threshold")
     _add_names(parser)
     parser.add_argument("--overwrite", action="store_true", help="replace FILE.onnx")
+
+
+def _add_upkeep(commands: Commands) -> None:
+    def history(args: argparse.Namespace) -> None:
+        for step in mmncd.history(args.result):
+            time = step["time"][:16].replace("T", " ")
+            print(f"{step['step']:>4}  {time}  {step['what']}{'  (undone)' * step['undone']}")
+
+    def undo(args: argparse.Namespace) -> None:
+        mmncd.undo(args.result)
+
+    def relocate(args: argparse.Namespace) -> None:
+        mmncd.relocate(args.result, args.old, args.new)
+
+    for action, summary in [
+        (history, "list what has been done to a result"),
+        (undo, "take back the last step of a result's history"),
+        (relocate, "follow photos that have moved"),
+    ]:
+        parser = _command(commands, action.__name__, summary, action)
+        parser.add_argument("result", metavar="DIR", help="the folder that discover wrote")
+    parser.add_argument("old", metavar="OLD", help="the folder that they were in")
+    parser.add_argument("new", metavar="NEW", help="the folder that they are in now")
 
 
 def _add_train(commands: Commands) -> None:

@@ -80,6 +80,13 @@ def exit_on_signals() -> None:
     threading.Thread(target=_watch, args=(reader, writer, launcher), daemon=True).start()
 
 
+def interrupt_on_signals() -> None:
+    """In place of `exit_on_signals`, for a command that has something to write before it ends."""
+    signal.set_wakeup_fd(-1)
+    for number in {*_STOP_SIGNALS, getattr(signal, "SIGHUP", signal.SIGTERM)}:  # the terminal is closed
+        signal.signal(number, signal.default_int_handler)
+
+
 def _watch(reader: socket.socket, writer: socket.socket, launcher: int | None) -> None:
     with reader, writer:
         while launcher in (None, os.getppid()):

@@ -23,8 +23,9 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(autouse=True)
 def in_a_folder_of_its_own(tmp_path_factory, monkeypatch):
-    """Default work directories and shared stages go under the current folder."""
-    monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
+    """Default work directories and shared stages go under the current folder, and so does the feature cache."""
+    monkeypatch.chdir(folder := tmp_path_factory.mktemp("cwd"))
+    monkeypatch.setenv("MMNCD_CACHE", str(folder / "cache"))
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from itertools import product
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from safetensors.torch import save_file
 
 import mmncd
 from mmncd.files.tables import read_table, write_table
+from mmncd.project.store import Store
+from mmncd.review.session import Session
 
 KNOWN = {"001": (220, 30, 30), "NA": (30, 220, 30), "=<b>é, 猫": (30, 30, 220), "grey": (128, 128, 128)}
 NOVEL = {"yellow": (220, 220, 30), "cyan": (30, 220, 220), "pink": (220, 30, 220)}
@@ -79,9 +82,8 @@ def write_dinov2(folder, seed=0, kind="dinov2", depth=1):
     return str(folder)
 
 
-def discover_tiny(monkeypatch, **options):
-    """Inputs, a backbone and a result in out/, with a feature cache of their own."""
-    monkeypatch.setenv("MMNCD_CACHE", str(Path("cache").resolve()))
+def discover_tiny(**options):
+    """Inputs, a backbone and a result in out/."""
     write_inputs(".")
     return mmncd.discover("known", "pile", "out", backbone=write_dinov2("tiny"), **options)
 
@@ -93,6 +95,38 @@ def labels_in(table="out/assignments.csv"):
 def rows(path):
     with Path(path).open(encoding="utf-8-sig", errors="replace", newline="") as file:
         return list(csv.DictReader(file))
+
+
+def save_table(found, file="out/assignments.csv"):
+    """Save `rows`, as a spreadsheet would."""
+    with Path(file).open("w", encoding="utf-8-sig", newline="") as stream:
+        writer = csv.DictWriter(stream, list(dict.fromkeys(name for row in found for name in row)))
+        writer.writeheader()
+        writer.writerows(found)
+
+
+def edit(changes, copy=None, file="out/assignments.csv"):
+    """Save the table, or an earlier `copy` of its rows, with other labels for some paths."""
+    save_table([row | {"label": changes.get(row["path"], row["label"])} for row in copy or rows(file)], file)
+
+
+def table(columns, pairs, name="table.csv"):
+    write_table(Path(name), columns.split(), pairs.items())
+    return name
+
+
+def in_the_page(action, *arguments, folder="out"):
+    """Do what the page's server does for an action, and die before any view is renewed. Paths stand for rows."""
+    session = Session(Store(Path(folder)))
+    with session.store.writing() as project:
+        paths = project.batches.paths
+        arguments = [list(map(paths.index, each)) if isinstance(each, list) else each for each in arguments]
+        getattr(session, action)(*arguments)
+    return session.view()
+
+
+def report_in(folder="out"):
+    return json.loads(re.search(r'id="data">(.*?)</script>', Path(folder, "report.html").read_text("utf-8"))[1])
 
 
 def snapshot(*folders):

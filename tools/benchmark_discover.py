@@ -28,8 +28,8 @@ from mmncd.discovery.relearning import refit, uncontested
 from mmncd.engine.iic_on_features import by_iic
 from mmncd.files.folders import scan_classes
 from mmncd.ops.matching import matched_hits
-from mmncd.results.advice import warnings_about
-from mmncd.results.request import method_named
+from mmncd.project.advice import warnings_about
+from mmncd.project.learning import method_named
 
 PILES = (
     "default",

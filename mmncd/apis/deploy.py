@@ -9,10 +9,11 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from mmncd.apis.models import open_model
+from mmncd.devices import using_device
 from mmncd.errors import UserError, as_path, first_line
-from mmncd.files.safe import write_whole
-from mmncd.results.folder import check_output
-from mmncd.results.saved_model import SavedModel
+from mmncd.files.safe import check_output, write_whole
+from mmncd.project.saved_model import SavedModel
 
 logger = logging.getLogger(__name__)
 
@@ -50,9 +51,8 @@ def deploy(model: str | Path, out: str | Path, *, names: str | Path | None = Non
     if not (find_spec("onnx") and find_spec("onnxscript")):
         raise UserError("Writing ONNX needs two more packages. Run: pip install onnx onnxscript")
     check_output(out.parent)
-    saved = SavedModel(
-        as_path(model, "The model"), None if names is None else as_path(names, "names"), wants_threshold=True
-    )
+    with using_device(torch.device("cpu")):
+        saved = open_model(model, names)
     if saved.threshold is None:
         warnings.warn(f"{saved.path} has no threshold, so that of {out} is null.", stacklevel=2)
 

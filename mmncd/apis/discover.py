@@ -1,20 +1,26 @@
 """Find the new classes in a pile of images, given examples of the known ones."""
 
 import logging
+import os
 import warnings
 from pathlib import Path
 from typing import Any
 
 from mmncd.compat import importing
 from mmncd.discovery.options import METHODS
-from mmncd.embedding.inputs import DEFAULT_BACKBONE, Inputs
 from mmncd.errors import as_path
-from mmncd.files.safe import locked
+from mmncd.files.paths import relative_name
+from mmncd.files.safe import check_output, locked
 from mmncd.listings.columns import Choice
+from mmncd.listings.items import Listing
 from mmncd.listings.reading import Source, read_listing
-from mmncd.results.folder import REPORT, check_free, check_output, read_summary
-from mmncd.results.request import Request
-from mmncd.results.result import root_of_assignments
+from mmncd.project import migrate
+from mmncd.project.adding import in_order
+from mmncd.project.batches import warn_of_missing
+from mmncd.project.settings import DEFAULT_BACKBONE, Settings
+from mmncd.project.store import Store
+from mmncd.views.folder import check_free, in_step, root_of_assignments
+from mmncd.views.renewing import REPORT, summary_of
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +53,7 @@ def discover(
         method: How the new images are clustered: "prototypes" (the default), "iic" or "kmeans".
         backbone: A model's name or a folder of weights; by default facebook/dinov2-small.
         size: The side in pixels that each whole image is squashed to; by default the backbone's own.
-        overwrite: Replace a finished result in `out`. Its answers and names are kept, and other files are left alone.
+        overwrite: Replace a finished result in `out`. Its answers, names and added batches stay.
         device: "cpu", "cuda", "cuda:N" or "mps"; by default the GPU, if there is one.
         path_column: The column of a table that names the images, if that is not clear.
         label_column: The same for the labels.
@@ -60,28 +66,38 @@ def discover(
         >>> print(summary["num_new"], summary["cluster_sizes"])
     """
     out, choice = as_path(out, "The output"), Choice(path_column, label_column)
-    inputs = Inputs.of(
-        None if known is None else read_listing(known, "KNOWN", choice, True, root_of_assignments(known)),
-        read_listing(pile, "PILE", choice, False, root_of_assignments(pile)),
+    examples = (
+        None if known is None else in_order(read_listing(known, "KNOWN", choice, True, root_of_assignments(known)))
     )
-    request = Request(num_new, bool(all_new), method or METHODS[0], str(backbone or DEFAULT_BACKBONE), size)
-    request.check(inputs)
-    check_output(out, *inputs.folders())
-    with locked(out):
-        check_free(out, overwrite)
-        # PyTorch takes seconds to import, so it comes after the checks that do without it.
-        with importing():
-            from mmncd.devices import choose_device, using_device
-            from mmncd.results.workspace import Workspace, reviewed_state
-            from mmncd.review.publishing import publish
+    unlabelled = in_order(read_listing(pile, "PILE", choice, False, root_of_assignments(pile)))
+    name = str(backbone or DEFAULT_BACKBONE)
+    settings = Settings(bool(all_new), method or METHODS[0], name, size, num_new_estimated=num_new is None)
+    settings.check(num_new, examples is not None, len(unlabelled.items))
+    check_output(out, *(listing.root for listing in (examples, unlabelled) if listing and listing.is_folder))
+    check_free(out, overwrite)
+    # PyTorch takes seconds to import, so it comes after the checks that do without it.
+    with importing():
+        from mmncd.devices import choose_device, using_device
+        from mmncd.project.discovering import discover_into
 
-        with using_device(choose_device(device)):
-            publish(*Workspace.discover(inputs, request, reviewed_state(out)), out)
-    summary = read_summary(out)
+    with using_device(choose_device(device)):
+        salvaged, source = migrate.salvage(out), _source(known, examples, choice, out)
+        with locked(out), in_step(Store(out)) as store:
+            project = discover_into(store, examples, source, unlabelled, settings, num_new, salvaged)
+    warn_of_missing(project.batches)
+    summary = summary_of(project)
     for message in summary["warnings"]:
         warnings.warn(message, stacklevel=2)
     logger.info(_in_words(summary, out))
     return summary
+
+
+def _source(known: Source | None, listing: Listing | None, choice: Choice, out: Path) -> dict[str, str | None]:
+    """How `refit` can read KNOWN again. It must not take the result's own guesses for that."""
+    if not (listing and isinstance(known, str | os.PathLike)) or Path(known).resolve().parent == out.resolve():
+        return {}
+    path = relative_name(Path(known).resolve(), listing.root.resolve())
+    return dict(path=path, path_column=choice.path, label_column=choice.label)
 
 
 def _in_words(summary: dict[str, Any], out: Path) -> str:

@@ -8,9 +8,9 @@ from mmncd.devices import choose_device, using_device
 from mmncd.embedding.cache import open_cache
 from mmncd.embedding.encoder import Encoder
 from mmncd.embedding.filling import fill_cache
-from mmncd.embedding.inputs import DEFAULT_BACKBONE
 from mmncd.files.images import UnreadableImage
 from mmncd.listings.reading import Source, list_every_image
+from mmncd.project.settings import DEFAULT_BACKBONE
 
 
 def embed(

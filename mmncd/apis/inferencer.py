@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 import torch
 
+from mmncd.apis.models import open_model
 from mmncd.devices import announce, choose_device, using_device
 from mmncd.embedding.cache import is_writable, open_cache
 from mmncd.embedding.encoder import Encoder
 from mmncd.embedding.filling import fill_cache
 from mmncd.embedding.frames import Described, as_frames
+from mmncd.embedding.keys import item_key
 from mmncd.embedding.team import describe_frames
-from mmncd.errors import UserError, as_path
+from mmncd.errors import UserError
 from mmncd.files.images import ImageLike, UnreadableImage
 from mmncd.listings.items import Item
 from mmncd.listings.reading import Source, list_every_image
-from mmncd.results.saved_model import SavedModel
-
-UNKNOWN = "unknown"
 
 Images = Sequence[ImageLike | Item]
-Outputs = Iterator[tuple[int, np.ndarray | UnreadableImage]]  # of the network, each with its place among the images
+Output = tuple[bytes, np.ndarray]  # the key of an image or a box, and what the network gives for it
+Outputs = Iterator[tuple[int, Output | UnreadableImage]]  # each with its place among the images
 Answers = Iterator[tuple[int, dict[str, Any] | UnreadableImage]]
 
 
@@ -37,7 +37,7 @@ class NCDInferencer:
         reject: Answer "unknown" for an image that fits no class. About one in ten images of seen classes gets that.
 
     Attributes:
-        classes: The names of the model's classes, the known ones first.
+        classes: The names of the model's classes, the known ones first. If it knows a kind of junk, the last is "junk".
 
     Example:
         >>> inferencer = mmncd.NCDInferencer("found")
@@ -49,9 +49,7 @@ class NCDInferencer:
     ) -> None:
         self._device, self._reject = choose_device(device), reject
         with using_device(self._device):
-            self._model = SavedModel(
-                as_path(model, "The model"), None if names is None else as_path(names, "names"), reject
-            )
+            self._model = open_model(model, names)
             self._model.to(self._device).eval()  # some backbones cache tensors on `eval`, which must be on that device
             announce(self._device, self._model.network.precision)
         self.classes = self._model.classes
@@ -74,9 +72,9 @@ class NCDInferencer:
 
         Returns:
             One dict per image: `pred_class` (a name), `pred_label` (its index in `classes`), `pred_score`
-            (0 to 1, for ranking), `pred_scores` (one per class), `is_new` and `path` (None unless it is a file).
-            A box also has `box`: x, y, width and height. With `reject` there is `novelty`, and an unknown image has
-            the `pred_label` -1 and `is_new`.
+            (0 to 1, for ranking), `pred_scores` (one per class), `is_new`, `novelty`, `runner_up` (a name) and `path`
+            (None unless it is a file). A box also has `box`: x, y, width and height. An unknown image has the
+            `pred_label` -1 and `is_new`. A file that is in the result itself gets the class that it has there.
         """
         if batch_size is not None and batch_size < 1:
             raise UserError(f"batch_size must be 1 or more, not {batch_size}.")
@@ -96,20 +94,22 @@ class NCDInferencer:
     def _answers(self, images: Images, outputs: Outputs) -> Answers:
         while batch := list(islice(outputs, 256)):
             yield from ((place, output) for place, output in batch if isinstance(output, UnreadableImage))
-            if readable := {place: output for place, output in batch if isinstance(output, np.ndarray)}:
-                stacked = torch.from_numpy(np.stack(list(readable.values()))).to(self._device)
+            if readable := {place: output for place, output in batch if isinstance(output, tuple)}:
+                stacked = torch.from_numpy(np.stack([output for _, output in readable.values()])).to(self._device)
                 scores, novelties = self._model.conclude(stacked)
                 for place, row, novelty in zip(readable, scores.cpu().numpy(), novelties.tolist(), strict=True):
-                    yield place, self._answer(images[place], row, novelty)
+                    yield place, self._answer(images[place], readable[place][0], row, novelty)
 
     def _computed(self, images: Images, batch_size: int | None = None, show_progress: bool = True) -> Outputs:
         frames, places = as_frames(images)
         title = "Classifying" if show_progress else None
-        for outcome, rows in zip(
-            describe_frames(frames, self._model.network, title, size=batch_size), places, strict=True
-        ):
-            outputs = outcome.outputs if isinstance(outcome, Described) else [outcome] * len(rows)
-            yield from zip(rows, outputs, strict=True)
+        outcomes = describe_frames(frames, self._model.network, title, size=batch_size)
+        for outcome, frame, rows in zip(outcomes, frames, places, strict=True):
+            for number, (row, box) in enumerate(zip(rows, frame.boxes, strict=True)):
+                if isinstance(outcome, Described):
+                    yield row, (item_key(outcome.key, box), outcome.outputs[number])
+                else:
+                    yield row, outcome
 
     def _cached(self, images: Images) -> Outputs:
         """Through the feature cache, if the model is a result's and the cache can be used."""
@@ -120,21 +120,34 @@ class NCDInferencer:
                 return
             with open_cache(fingerprint) as cache:
                 keys = fill_cache(images, network, cache, "images")
-                yield from enumerate(cache.features(key) if isinstance(key, bytes) else key for key in keys)
+                yield from enumerate((key, cache.features(key)) if isinstance(key, bytes) else key for key in keys)
 
-    def _answer(self, source: ImageLike | Item, scores: np.ndarray, novelty: float) -> dict[str, Any]:
-        label = int(scores.argmax())
-        name = self.classes[label]
+    def _answer(self, source: ImageLike | Item, key: bytes, scores: np.ndarray, novelty: float) -> dict[str, Any]:
+        model, project, (label, *others) = self._model, self._model.project, np.argsort(-scores, kind="stable")[:2]
+        name, is_new, score, is_certain = (
+            self.classes[label],
+            model.are_new[label],
+            min(float(scores[label]), 1.0),
+            False,
+        )
+        runner_up = self.classes[others[0]] if others else ""
+        if project and (row := project.batches.row_of.get(key)) is not None:
+            classes, number = project.classes, project.ids[row]
+            name, is_new = classes.titles[number] or model.junk, bool(classes.are_new[number])
+            score, is_certain = float(project.confidence[row]), project.labelled[row]
+            runner_up = classes.titles[project.runners_up[row]] or next(
+                (self.classes[other] for other in (label, *others) if self.classes[other] != name), ""
+            )
+        if self._reject and novelty > (model.threshold or 0) and not is_certain:
+            name, is_new, score, runner_up = model.unknown, True, 0.0, name
         answer = {
             "pred_class": name,
-            "pred_label": label,
-            "pred_score": min(float(scores[[other == name for other in self.classes]].sum()), 1.0),  # merged classes
+            "pred_label": self.classes.index(name) if name in self.classes else -1,
+            "pred_score": score,
             "pred_scores": scores,
-            "is_new": name not in self._model.known,
+            "is_new": is_new,
+            "novelty": novelty,
+            "runner_up": runner_up,
             "path": source.path if isinstance(source, Item) else None,
         }
-        if isinstance(source, Item) and source.box:
-            answer["box"] = list(source.box[:4])
-        if self._reject and novelty > (self._model.threshold or 0):
-            answer |= {"pred_class": UNKNOWN, "pred_label": -1, "pred_score": 0.0, "is_new": True}
-        return answer | {"novelty": novelty} if self._reject else answer
+        return answer | {"box": list(source.box[:4])} if isinstance(source, Item) and source.box else answer

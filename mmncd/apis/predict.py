@@ -4,20 +4,24 @@ import logging
 import os
 import shutil
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
+from typing import Any
 
 from mmncd.compat import importing
 from mmncd.errors import UserError, as_path
 from mmncd.files.images import UnreadableImage
-from mmncd.files.safe import locked
-from mmncd.files.tables import write_table
+from mmncd.files.safe import check_output, locked
+from mmncd.files.tables import write_columns, write_table
 from mmncd.listings.columns import Choice
-from mmncd.listings.items import BOX_COLUMNS, Item, with_box_cells
+from mmncd.listings.items import BOX_COLUMNS, Item, box_columns
 from mmncd.listings.reading import Source, list_images
-from mmncd.results import folder as result
-from mmncd.results.result import root_of_assignments
+from mmncd.project.table import ASSIGNMENTS, COLUMNS, SKIPPED_COLUMNS, as_cell
+from mmncd.views.folder import is_result, root_of_assignments
+
+SCORES = ("novelty", "runner_up")
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +37,7 @@ def predict(
     device: str | None = None,
     path_column: str | None = None,
 ) -> None:
-    """Classify images into a CSV file with the columns of assignments.csv.
+    """Classify images into a CSV file of path, label, is_new, confidence, any box, novelty and runner_up.
 
     A result's model goes through the feature cache. Unreadable images are listed in `<out>.skipped.csv`.
 
@@ -42,7 +46,7 @@ def predict(
         images: Image files, folders, and any table or annotation file that `discover` takes as a pile.
         out: A file whose name ends in .csv.
         names: A CSV file of `label` and `name`, as the report saves it.
-        reject: Label an image that fits no class `unknown`, and add the column `novelty`.
+        reject: Label an image that fits no class `unknown`.
         overwrite: Replace earlier predictions in `out`.
         device: "cpu", "cuda", "cuda:N" or "mps"; by default the GPU, if there is one.
         path_column: The column of a table that names the images, if that is not clear.
@@ -53,44 +57,62 @@ def predict(
     out = as_path(out, "The output")
     if out.suffix.lower() != ".csv" or out.is_dir():
         raise UserError(f"The output {out} must be a file whose name ends in .csv.")
-    (listed, missing), skipped_file = (
-        list_images(images, Choice(path_column), root_of_assignments),
-        out.with_name(f"{out.stem}.skipped.csv"),
-    )
+    listed, missing = list_images(images, Choice(path_column), root_of_assignments)
     items = [item for item in listed if isinstance(item, Item)]
     if len(items) < len(listed):
         raise UserError("A table of predictions names files. Classify images in memory with mmncd.NCDInferencer.")
     for item in items:
         if not os.path.lexists(item.path):
             raise UserError(f"There is no file or folder {item.path}. Check the path.")
-    result.check_output(out.parent)
+    given = [*(images if isinstance(images, list | tuple) else [images]), names]
+    if any(isinstance(table, str | os.PathLike) and Path(table).resolve() == out.resolve() for table in given):
+        raise UserError(f"{out} is an input of this command. Choose another --out.")
+    check_output(out.parent)
     with _sole_writer(out):
-        _check_replaceable(out, result.COLUMNS, overwrite)
-        _check_replaceable(skipped_file, result.SKIPPED_COLUMNS, overwrite=True)
+        _check_replaceable(out, overwrite)
         # PyTorch takes seconds to import, so it comes after the checks that do without it.
         with importing():
             from mmncd.apis.inferencer import NCDInferencer
 
         inferencer = NCDInferencer(model, device, names=names, reject=reject)
-        rows, skipped = {}, dict(missing)
+        answers, skipped = {}, dict(missing)
         for place, answer in inferencer._through_the_cache(items):
             if isinstance(answer, UnreadableImage):
                 skipped[items[place].path] = answer.reason
             else:
-                rows[place] = result.table_row(*(answer[key] for key in ("path", "pred_class", "is_new", "pred_score")))
-                rows[place] += [f"{max(answer['novelty'], 0):.4f}"] if reject else []
-        if not rows:
+                answers[place] = _cells(answer, inferencer._model.junk)
+        if not answers:
             damage = f" ({': '.join(next(iter(skipped.items())))})" if skipped else ""
             raise UserError(f"No image can be read{damage}. Check the files.")
-        skipped_file.unlink(missing_ok=True)
-        if skipped:
-            write_table(skipped_file, result.SKIPPED_COLUMNS, skipped.items())
-            warnings.warn(f"{len(skipped)} file(s) cannot be read; {skipped_file} says why.", stacklevel=2)
-        columns, places = (*result.COLUMNS, "novelty") if reject else result.COLUMNS, sorted(rows)
-        write_table(
-            out, *with_box_cells(columns, (rows[place] for place in places), [items[place] for place in places])
-        )
-    logger.info("Wrote %d predictions to %s.", len(rows), out)
+        places = sorted(answers)
+        cells = list(zip(*map(answers.__getitem__, places), strict=True))
+        columns = dict(zip(COLUMNS, cells, strict=False)) | box_columns([items[place] for place in places])
+        _write(out, columns | dict(zip(SCORES, cells[len(COLUMNS) :], strict=True)), skipped)
+    logger.info("Wrote %d predictions to %s.", len(answers), out)
+
+
+def _cells(answer: dict[str, Any], junk: str) -> list[str]:
+    """Junk has no label, as in assignments.csv."""
+    label, runner_up = ("" if answer[key] == junk else answer[key] for key in ("pred_class", "runner_up"))
+    is_new = "true" if answer["is_new"] else "false"
+    return [answer["path"], label, is_new, as_cell(answer["pred_score"]), as_cell(answer["novelty"]), runner_up]
+
+
+def _write(out: Path, columns: Mapping[str, Iterable[str]], skipped: Mapping[str, str]) -> None:
+    """The list of skipped files gets the very time of its table, by which it is told from a file of the user's own."""
+    time = out.stat().st_mtime_ns if out.exists() else None
+    lists = (out.with_name(f"{out.stem}.skipped{f'_{n}' * (n > 1)}.csv") for n in count(1))
+    listing = next(file for file in lists if not file.exists() or _is_list_of(file, time))
+    write_columns(out, columns)
+    listing.unlink(missing_ok=True)
+    if skipped:
+        write_table(listing, SKIPPED_COLUMNS, skipped.items())
+        os.utime(listing, ns=(out.stat().st_mtime_ns,) * 2)
+        warnings.warn(f"{len(skipped)} file(s) cannot be read; {listing} says why.", stacklevel=3)
+
+
+def _is_list_of(file: Path, time: int | None) -> bool:
+    return file.stat().st_mtime_ns == time and _header(file) == list(SKIPPED_COLUMNS)
 
 
 @contextmanager
@@ -104,13 +126,16 @@ def _sole_writer(path: Path) -> Iterator[None]:
             shutil.rmtree(lock, ignore_errors=True)
 
 
-def _check_replaceable(path: Path, columns: Sequence[str], overwrite: bool) -> None:
+def _header(path: Path) -> list[str]:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.readline().strip().split(",")
+
+
+def _check_replaceable(path: Path, overwrite: bool) -> None:
     if not path.exists():
         return
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        header = file.readline().strip().split(",")
-    ours = [name for name in header if name not in ("novelty", *BOX_COLUMNS)] == list(columns)
-    if not ours or (path.name == result.ASSIGNMENTS and path.with_name(result.SUMMARY).exists()):
+    is_ours = [name for name in _header(path) if name not in (*SCORES, *BOX_COLUMNS)] == list(COLUMNS)
+    if not is_ours or (path.name == ASSIGNMENTS and is_result(path.parent)):
         raise UserError(f"{path} exists and was not written by `mmncd predict`. Move it, or choose another --out.")
     if not overwrite:
         raise UserError(f"{path} exists. Add --overwrite or choose another --out.")

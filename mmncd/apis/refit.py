@@ -2,19 +2,20 @@
 
 import logging
 import warnings
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mmncd.discovery.arrays import UNLABELLED
+from mmncd.discovery.options import UNLABELLED
 from mmncd.errors import as_path
+from mmncd.files.safe import check_output
 from mmncd.listings.columns import Choice
 from mmncd.listings.reading import Source, read_listing
-from mmncd.results.corrections import with_corrections, with_names
-from mmncd.results.folder import REPORT, SUMMARY, check_output, holding, read_summary
-from mmncd.results.result import Result, root_of_assignments
+from mmncd.project.adding import in_order
+from mmncd.project.batches import warn_of_missing
+from mmncd.views.folder import changing, root_of_assignments
+from mmncd.views.renewing import REPORT, summary_of
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +31,8 @@ def refit(
 ) -> dict[str, Any]:
     """Fit a result again, in place, with all the answers that it has been given. None of them is overruled.
 
-    Answers from `mmncd review` and edits to assignments.csv always count. Classes keep their names and ids.
+    Answers from `mmncd review` and edits to assignments.csv always count, and so does what KNOWN has gained.
+    Classes keep their names and ids. `undo` takes the whole call back.
 
     Args:
         result: The folder that `discover` wrote.
@@ -52,33 +54,22 @@ def refit(
     batch = None if add is None else read_listing(add, "add", Choice(path_column), False, root_of_assignments(add))
     if batch and batch.is_folder:
         check_output(folder, batch.root)
-    with holding(folder):
-        before = Result.load(folder)
-        # PyTorch takes seconds to import, so it comes after the checks that do without it.
-        from mmncd.devices import choose_device, using_device
-        from mmncd.results.learning import learn
-        from mmncd.results.workspace import Workspace
-        from mmncd.review.publishing import publish
+    # PyTorch takes seconds to import, so it comes after the checks that do without it.
+    from mmncd.devices import choose_device, using_device
+    from mmncd.project.discovering import refit_in
 
-        with using_device(choose_device(device)):
-            work = Workspace.open(folder, before)
-            work = work if batch is None else work.with_batch(batch)
-            state = work.result.state
-            if names:
-                state = with_names(state, names, before.summary.get("run"), folder / SUMMARY)
-            if corrections:
-                state = with_corrections(state, work.result.inputs, corrections)
-            logger.info("Finding classes.")
-            learnt, found = learn(replace(work.result, state=state), work.features)
-            publish(replace(work, result=learnt), found, folder)
-    summary = read_summary(folder)
+    with using_device(choose_device(device)), changing(folder) as store:
+        before, after = refit_in(store, batch and in_order(batch), names, corrections)
+    warn_of_missing(after.batches)
+    summary = summary_of(after)
     for message in summary["warnings"]:
         warnings.warn(message, stacklevel=2)
-    added = state.ids == UNLABELLED
+    added, fresh = before.ids == UNLABELLED, set(after.new_classes) - set(before.present)
     lines = {
         "Answers": summary["num_answers"],
-        "Images": f"{np.sum(~added & (state.ids != learnt.state.ids))} moved, {added.sum()} added",
-        "New classes": f"{summary['num_new']}, of which {found.num_new} did not exist before",
+        "Images": f"{np.sum(~added & (before.ids != after.ids))} moved, {added.sum()} added",
+        "Likely junk": summary["num_likely_junk"],
+        "New classes": f"{summary['num_new']}, of which {len(fresh)} did not exist before",
         "Next": f"open {folder / REPORT}, or run: mmncd review {folder}",
     }
     logger.info("\n".join(f"{title:<13}{text}" for title, text in lines.items()))

@@ -37,7 +37,7 @@ def without_copies(features: Features, labels: np.ndarray, closed: tuple[int, ..
 
 def find_bursts(features: np.ndarray, labels: np.ndarray, num_new: int) -> np.ndarray:
     """Each row's burst: the largest group of one label, or none, that is far tighter than a class and stands alone."""
-    pile, usual = labels == UNLABELLED, _class_spread(features, labels)
+    pile, usual = labels == UNLABELLED, class_spread(features, labels)
     bursts = np.empty(len(features), int)
     for label in np.unique(labels[~pile]):
         rows = np.flatnonzero(labels == label)
@@ -47,7 +47,7 @@ def find_bursts(features: np.ndarray, labels: np.ndarray, num_new: int) -> np.nd
         rows, tree = np.flatnonzero(pile), Tree(fit_space(features, labels).lifted(features[pile]))
         groups = _tight_groups(features[pile], tree, usual or CLASS_SHARE * 2 * features[pile].var(0).sum())
         if _are_classes(features[pile], renumber(groups), guessed=usual is None):
-            groups = _tight_groups(features[pile], tree, _class_spread(features[pile], renumber(groups)) or 0)
+            groups = _tight_groups(features[pile], tree, class_spread(features[pile], renumber(groups)) or 0)
         bursts[rows] = rows[groups] if len(np.unique(groups)) >= num_new else rows
     return renumber(bursts)
 
@@ -63,7 +63,7 @@ def _tight_groups(features: np.ndarray, tree: Tree, usual: float) -> np.ndarray:
     return firsts[groups]
 
 
-def _class_spread(features: np.ndarray, labels: np.ndarray) -> float | None:
+def class_spread(features: np.ndarray, labels: np.ndarray) -> float | None:
     """The median squared distance between two rows of one label, if enough labels agree."""
     features, labels = features[labels != UNLABELLED], labels[labels != UNLABELLED]
     sizes = np.bincount(labels)[labels]

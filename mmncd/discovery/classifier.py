@@ -1,6 +1,8 @@
 """The outcome of discovery as a classifier of features. `PrototypeClassifier` is the same on top of a backbone."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -29,18 +31,25 @@ class Classifier:
         usual[sizes == 1] = usual[sizes > 1].mean() if (sizes > 1).any() else 1
         return cls(things.centre, things.axes, space, unit(sums), usual)
 
+    @classmethod
+    def of(cls, arrays: Mapping[str, np.ndarray]) -> "Classifier":
+        space = Space(arrays["matrix"], float(arrays["lift"]), float(arrays["floor"]))
+        return cls(arrays["centre"], arrays["axes"], space, arrays["prototypes"], arrays["usual_similarity"])
+
+    def arrays(self) -> dict[str, Any]:
+        """What `of` takes, by the names that a saved model has too."""
+        return {name: value for name, value in (vars(self) | vars(self.space)).items() if name != "space"}
+
     def classify(self, features: Features, allowed: np.ndarray | bool = True) -> np.ndarray:
         """The nearest of the `allowed` classes."""
         return in_chunks(lambda chunk: np.where(allowed, self.cosines(chunk), -np.inf).argmax(1), features)
 
     def novelty(self, features: Features) -> np.ndarray:
         """1 less the cosine to the nearest class. A loose class is forgiven half of its looseness."""
+        return in_chunks(lambda chunk: self.novelty_of(self.cosines(chunk)), features)
 
-        def of(chunk: np.ndarray) -> np.ndarray:
-            cosines = self.cosines(chunk)
-            return (1 + self.usual_similarity[cosines.argmax(1)]) / 2 - cosines.max(1)
-
-        return in_chunks(of, features)
+    def novelty_of(self, cosines: np.ndarray) -> np.ndarray:
+        return (1 + self.usual_similarity[cosines.argmax(1)]) / 2 - cosines.max(1)
 
     def cosines(self, features: np.ndarray) -> np.ndarray:
         """[image, class]. What lies off the axes was never seen, and a third of it counts against every class."""

@@ -2,4 +2,4 @@
 
 METHODS = ("prototypes", "iic", "kmeans")  # the first is the default
 MAX_CLUSTERS = 1000
-UNLABELLED = -1
+UNLABELLED, JUNK = -1, -2  # in place of a class

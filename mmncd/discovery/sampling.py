@@ -49,7 +49,12 @@ def sample_things(features: Features, labels: np.ndarray, rows: np.ndarray, num_
     known, pile = rows[labels[rows] != UNLABELLED], rows[labels[rows] == UNLABELLED]
     known = known[sample_by_class(labels[known], max(KNOWN_ROWS, 10 * labels.max()), seed)]
     rows = np.concatenate([known, _sample_pile(features, pile, max(PILE_ROWS, 10 * num_new), seed)])
-    labels, (reduced, centre, axes) = labels[rows], reduce(features[rows])
+    return as_things(features, rows, labels[rows], num_new)
+
+
+def as_things(features: Features, rows: np.ndarray, labels: np.ndarray, num_new: int) -> Things:
+    """All of `rows`, which have these `labels`."""
+    reduced, centre, axes = reduce(features[rows])
     owners = find_bursts(reduced, labels, num_new)
     means, firsts = class_means(reduced, owners), np.unique(owners, return_index=True)[1]
     return Things(means - means.mean(0), labels[firsts], rows, owners, centre + axes @ means.mean(0), axes)

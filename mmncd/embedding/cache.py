@@ -12,51 +12,66 @@ from platformdirs import user_cache_path
 
 from mmncd.errors import UserError
 
-SCHEMA = "CREATE TABLE IF NOT EXISTS images (key BLOB PRIMARY KEY, checksum INTEGER, features BLOB, thumbnail BLOB)"
-
 
 def cache_folder() -> Path:
     return Path(os.environ.get("MMNCD_CACHE") or user_cache_path("mmncd"))
 
 
 class FeatureCache:
-    """One backbone's cache. SQLite admits one writer at a time, and undoes a killed one's half-done work."""
+    """One backbone's table. SQLite admits one writer at a time, and undoes a killed one's half-done work."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self.connection = connection
+    def __init__(self, connection: sqlite3.Connection, table: str = "images") -> None:
+        self.connection, self.table = connection, table
+        columns = "key BLOB PRIMARY KEY, checksum INTEGER, features BLOB, thumbnail BLOB"
+        connection.execute(f"CREATE TABLE IF NOT EXISTS {table} ({columns})")
 
     def __contains__(self, key: bytes) -> bool:
-        """A damaged entry counts as none, since SQLite does not check its values."""
-        query = "SELECT checksum, CAST(features AS BLOB), CAST(thumbnail AS BLOB) FROM images WHERE key = ?"
-        row = self.connection.execute(query, [key]).fetchone()
-        return row is not None and row[0] == _checksum(key, row[1] or b"", row[2] or b"")
+        return self._entry(key) is not None
+
+    def keys(self) -> set[bytes]:
+        return {key for (key,) in self.connection.execute(f"SELECT key FROM {self.table}")}
+
+    def width(self) -> int:
+        """Of the features. A frame's entry has only a thumbnail."""
+        row = self.connection.execute(f"SELECT length(features) FROM {self.table} WHERE length(features)").fetchone()
+        return row[0] // 4 if row else 1
 
     def add(self, entries: Iterable[tuple[bytes, np.ndarray, bytes]]) -> None:
         """Store (key, features, thumbnail) entries. They are on disk when this returns."""
         values = [(key, features.astype("<f4").tobytes(), thumbnail) for key, features, thumbnail in entries]
         with self.connection:
-            self.connection.executemany(
-                "INSERT OR REPLACE INTO images VALUES (?, ?, ?, ?)",
-                [(key, _checksum(key, *blobs), *blobs) for key, *blobs in values],
-            )
+            self._insert((key, _checksum(key, *blobs), *blobs) for key, *blobs in values)
+
+    def copy(self, other: "FeatureCache", keys: Iterable[bytes]) -> None:
+        """Those of `keys` that the `other` has."""
+        self._insert(filter(None, map(other._entry, keys)))
 
     def features(self, key: bytes) -> np.ndarray:
-        return np.frombuffer(self._value("features", key), "<f4")
+        if row := self.connection.execute(f"SELECT features FROM {self.table} WHERE key = ?", [key]).fetchone():
+            return np.frombuffer(row[0], "<f4")
+        raise UserError(f"The feature cache in {cache_folder()} was emptied during this run. Run it again.")
 
-    def matrix(self, keys: Sequence[bytes], width: int) -> np.ndarray:
-        """[key, width], filled in place, since stacking would hold every row twice."""
+    def matrix(self, keys: Sequence[bytes | None], width: int) -> np.ndarray:
+        """[key, width], with zeros for None. It is filled in place, since stacking would hold every row twice."""
         features = np.empty((len(keys), width), np.float32)
         for row, key in enumerate(keys):
-            features[row] = self.features(key)
+            features[row] = self.features(key) if key else 0
         return features
 
     def thumbnail(self, key: bytes) -> bytes:
-        return self._value("thumbnail", key)
+        """It is empty if there is none."""
+        return entry[3] if (entry := self._entry(key)) else b""
 
-    def _value(self, column: str, key: bytes) -> bytes:
-        if row := self.connection.execute(f"SELECT {column} FROM images WHERE key = ?", [key]).fetchone():
-            return row[0]
-        raise UserError(f"The feature cache in {cache_folder()} was emptied during this run. Run it again.")
+    def _entry(self, key: bytes) -> tuple[bytes, int, bytes, bytes] | None:
+        """A damaged entry counts as none, since SQLite does not check its values."""
+        columns = "key, checksum, CAST(features AS BLOB), CAST(thumbnail AS BLOB)"
+        row = self.connection.execute(f"SELECT {columns} FROM {self.table} WHERE key = ?", [key]).fetchone()
+        if row is None or row[1] != _checksum(key, *(blobs := (row[2] or b"", row[3] or b""))):
+            return None
+        return key, row[1], *blobs
+
+    def _insert(self, rows: Iterable[Sequence[object]]) -> None:
+        self.connection.executemany(f"INSERT OR REPLACE INTO {self.table} VALUES (?, ?, ?, ?)", rows)
 
 
 def _checksum(*blobs: bytes) -> int:
@@ -74,7 +89,6 @@ def open_cache(fingerprint: str) -> Iterator[FeatureCache]:
         raise UserError(f"Cannot make the feature cache {path.parent}: {error.strerror}. {advice}") from error
     try:
         with closing(sqlite3.connect(path, timeout=120)) as connection:
-            connection.execute(SCHEMA)
             yield FeatureCache(connection)
     except sqlite3.OperationalError as error:
         raise UserError(f"Cannot write the feature cache {path}: {error}. {advice}") from error

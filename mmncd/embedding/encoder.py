@@ -102,18 +102,7 @@ class StoredEncoder(Encoder):
 
     def __init__(self, saved: Mapping[str, Any], path: Path) -> None:
         cfg, weights = saved["model"]["backbone"], with_prefix("backbone.", saved["state_dict"])
-        if cfg["type"] == "Projected":  # format 1
-            cfg, weights = cfg["backbone"], with_prefix("backbone.", weights)
-        self._build(cfg, weights, saved["model"]["data_preprocessor"], framing_of(saved), path)
-
-
-def framing_of(saved: Mapping[str, Any]) -> Framing:
-    """The framing that a stored model was made with."""
-    if "framing" in saved:
-        return Framing(**{"reading": 1} | saved["framing"])
-    # Training, which leaves a history, sees the central square. So did `discover` in format 1.
-    canvas = saved["model"]["data_preprocessor"]["canvas"]
-    return Framing(canvas, oversampling=1 if "history" in saved else OVERSAMPLING, reading=saved.get("reading", 1))
+        self._build(cfg, weights, saved["model"]["data_preprocessor"], Framing(**saved["framing"]), path)
 
 
 def _usable_size(cfg: Mapping[str, Any], size: int) -> int:

@@ -32,11 +32,9 @@ class Frame(NamedTuple):
 
 
 class Described(NamedTuple):
-    """Only what is meant for the cache has a key and thumbnails."""
-
     outputs: np.ndarray  # [box, ...]
-    key: bytes = b""  # of the content that was decoded
-    thumbnails: Sequence[bytes] = ()  # of each box, and last of the frame if it has real boxes
+    key: bytes  # of the content that was decoded
+    thumbnails: Sequence[bytes] = ()  # if they are asked for: of each box, and last of the frame if it has real boxes
 
 
 Outcome = Described | UnreadableImage
@@ -71,10 +69,10 @@ def in_batches(frames: Iterable[Frame], size: int) -> list[list[Frame]]:
 
 
 def describe_batches(
-    batches: Sequence[Sequence[Frame]], network: Network, size: int, for_cache: bool
+    batches: Sequence[Sequence[Frame]], network: Network, size: int, thumbnails: bool
 ) -> Iterator[list[Outcome]]:
     """The network sees at most `size` boxes at once."""
-    read = partial(_read, framing=network.framing, for_cache=for_cache)
+    read = partial(read_frame, framing=network.framing, thumbnails=thumbnails)
     # A CPU is busy with the network, and each thread may hold a whole decoded photo.
     for batch in read_ahead(read, batches, 4 if network.device.type == "cpu" else MAX_THREADS):
         squares = [square for entry in batch if isinstance(entry, Described) for square in entry.outputs]
@@ -115,19 +113,19 @@ def _own_cores() -> int:
     return max(cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1)
 
 
-def _read(frame: Frame, framing: Framing, for_cache: bool) -> Described:
+def read_frame(frame: Frame, framing: Framing, thumbnails: bool) -> Described:
     """With the squares that the network takes in place of its outputs."""
     content = read_content(frame.source) if isinstance(frame.source, str) else frame.source
     has_boxes = any(frame.boxes)
     image = read_image(content, reading=framing.reading) if has_boxes else framing.read(content)
     with blaming(frame.source):
-        squares, thumbnails = [], []
-        key = content_key(content if isinstance(content, FileContent) else image) if for_cache else b""
+        squares, small = [], []
         for box in frame.boxes:
             part = box.crop(image) if box else image
             squares.append(framing.square(part))
-            thumbnails += [_thumbnail(part)] if for_cache else []
-        return Described(np.stack(squares), key, thumbnails + ([_thumbnail(image)] if for_cache and has_boxes else []))
+            small += [_thumbnail(part)] if thumbnails else []
+        small += [_thumbnail(image)] if thumbnails and has_boxes else []
+        return Described(np.stack(squares), content_key(content if isinstance(content, FileContent) else image), small)
 
 
 def _thumbnail(image: Image.Image) -> bytes:

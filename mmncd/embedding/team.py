@@ -32,28 +32,28 @@ def run_as_team(command: Callable[[str], None], device_name: str | None) -> None
     else:
         with using_device(device):
             while job := _receive(0):
-                recipe, batches, size, for_cache = job
-                for outcomes in describe_batches(batches, recipe().to(device).eval(), size, for_cache):
+                recipe, batches, size, thumbnails = job
+                for outcomes in describe_batches(batches, recipe().to(device).eval(), size, thumbnails):
                     _send(outcomes, 0)
     distributed.destroy_process_group()
 
 
 def describe_frames(
-    frames: Sequence[Frame], network: Network, title: str | None, for_cache: bool = False, size: int | None = None
+    frames: Sequence[Frame], network: Network, title: str | None, thumbnails: bool = False, size: int | None = None
 ) -> Iterator[Outcome]:
     """In order, and under a progress bar if there is a `title`. Any number of processes has the same batches."""
     batches = in_batches(frames, size := size or network.batch_size())
     ranks = [0, *_helpers][: max(len(batches), 1)]
     for rank in ranks[1:]:
-        _send((network.recipe(), batches[rank :: len(ranks)], size, for_cache), rank)
-    own, redone = describe_batches(batches[:: len(ranks)], network, size, for_cache), 0
+        _send((network.recipe(), batches[rank :: len(ranks)], size, thumbnails), rank)
+    own, redone = describe_batches(batches[:: len(ranks)], network, size, thumbnails), 0
     total = sum(len(frame.boxes) for frame in frames)
     with tqdm(desc=title, total=total, unit="image", disable=not (title and frames)) as bar:
         for number, batch in enumerate(batches):
             rank = number % len(ranks)
             outcomes = _receive(rank) if rank else next(own)
             if rank and not all(map(_is_as_expected, batch, outcomes)):  # its machine may have other files, or none
-                theirs, outcomes = outcomes, next(describe_batches([batch], network, size, for_cache))
+                theirs, outcomes = outcomes, next(describe_batches([batch], network, size, thumbnails))
                 redone += sum(map(_is_as_expected, batch, outcomes)) - sum(map(_is_as_expected, batch, theirs))
             yield from outcomes
             bar.update(sum(len(frame.boxes) for frame in batch))

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mmncd.embedding.encoder import framing_of
 from mmncd.embedding.network import Network
 from mmncd.errors import UserError
+from mmncd.files.images import Framing
 from mmncd.models.stored import build_stored
 from mmncd.structures import Prediction
 
@@ -21,7 +21,9 @@ class TrainedNetwork(Network):
 
     def __init__(self, saved: Mapping[str, Any], path: Path) -> None:
         super().__init__()
-        self.model, self.framing = build_stored(saved, path), framing_of(saved)
+        self.model = build_stored(saved, path)
+        central = dict(canvas=saved["model"]["data_preprocessor"]["canvas"], reading=saved.get("reading", 1))
+        self.framing = Framing(**saved.get("framing", central))
         if not self.model.is_ready:
             raise UserError(f"{path} is from before its classes were placed. Give the run's final.pth.")
         self._recipe = partial(TrainedNetwork, saved, path)

@@ -12,6 +12,19 @@ from filelock import FileLock, Timeout
 from mmncd.errors import UserError
 
 
+def check_output(out: Path, *inputs: Path) -> None:
+    """Refuse an output folder that cannot be made, or that would change one of the input folders."""
+    real = Path(os.path.realpath(out))
+    for folder in inputs:
+        if real.is_relative_to(folder.resolve()):
+            raise UserError(f"The output folder {out} is inside {folder}. Choose one outside the images.")
+    nearest = next(path for path in (real, *real.parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise UserError(f"{nearest} is not a folder. Choose another output folder.")
+    if not os.access(nearest, os.W_OK):
+        raise UserError(f"You may not write to {nearest}. Choose another output folder.")
+
+
 @contextmanager
 def write_whole(path: Path) -> Iterator[BinaryIO]:
     """Open a file that replaces `path` only once it is complete and on disk."""
@@ -24,6 +37,8 @@ def write_whole(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except PermissionError as error:  # Windows says so of a file that another program holds open
+        raise UserError(f"Cannot write {path}: {error.strerror}. Close any program that has it open.") from error
     except OSError as error:
         raise UserError(
             f"Cannot write {path}: {error.strerror or error}. Make room or mend that, then run the command again."
@@ -46,10 +61,10 @@ def set_aside(path: Path, name: str) -> Path:
 
 
 @contextmanager
-def locked(folder: Path, wait: bool = False) -> Iterator[None]:
+def locked(folder: Path, wait: bool = False, name: str = ".lock") -> Iterator[None]:
     """Be the only writer of `folder`. The system drops the lock when its process dies."""
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
+    lock = FileLock(folder / name)
     try:
         lock.acquire(blocking=wait)
     except Timeout:

@@ -40,10 +40,14 @@ def numpy_globals() -> dict[str, Any]:
 
 def write_saved(path: Path, content: dict[str, Any]) -> None:
     """Write tensors and plain values under the current format version, whole or not at all."""
-    buffer = io.BytesIO()  # torch.save would hide a full disk behind an error of its own
-    torch.save({"format_version": FORMAT_VERSION, **content}, buffer)
     with write_whole(path) as file:
-        file.write(buffer.getbuffer())
+        file.write(saved_bytes(content))
+
+
+def saved_bytes(content: dict[str, Any]) -> bytes:
+    buffer = io.BytesIO()  # given a file, torch.save would hide a full disk behind an error of its own
+    torch.save({"format_version": FORMAT_VERSION, **content}, buffer)
+    return buffer.getvalue()
 
 
 def read_saved(path: Path) -> dict[str, Any]:

@@ -3,8 +3,10 @@
 import codecs
 import csv
 import io
+import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -14,32 +16,51 @@ from mmncd.files.safe import write_whole
 
 DELIMITERS = ",;\t|"
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]  # among all there are, short tables get misjudged
+NEGATIVE = re.compile(r"-\d+([.,]\d+)?")
+
+Rows = Iterable[Iterable[str | float | None]]
 
 
-def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[str | float | None]]) -> None:
-    """Write a CSV file whose text `read_table` returns unchanged. A number stays one, even if it is negative."""
-    buffer = io.StringIO()
-    writer = csv.writer(buffer)
-    writer.writerow(columns)
-    writer.writerows(
-        [f"'{cell}" if isinstance(cell, str) and _needs_guard(cell) else cell for cell in row] for row in rows
-    )
-    text = buffer.getvalue()
+def write_table(path: Path, columns: Sequence[str], rows: Rows) -> None:
     with write_whole(path) as file:
-        # Without a byte-order mark Excel garbles accents. With one, plain `csv.DictReader` trips.
-        file.write(text.encode("ascii" if text.isascii() else "utf-8-sig", "surrogateescape"))
+        file.write(table_bytes(columns, rows))
+
+
+def write_columns(path: Path, columns: Mapping[str, Iterable[str]]) -> None:
+    write_table(path, list(columns), zip(*columns.values(), strict=True))
+
+
+def table_bytes(columns: Sequence[str], rows: Rows) -> bytes:
+    """A CSV file whose text `read_table` returns unchanged. A number stays one, even if it is negative."""
+    buffer = io.StringIO()
+    csv.writer(buffer).writerows(map(_guarded, row) for row in chain([columns], rows))
+    text = buffer.getvalue()
+    # Without a byte-order mark Excel garbles accents. With one, plain `csv.DictReader` trips.
+    return text.encode("ascii" if text.isascii() else "utf-8-sig", "surrogateescape")
 
 
 def read_table(path: Path, columns: Sequence[str], optional: Sequence[str] = ()) -> dict[int, list[str]]:
-    """Return the cells of `columns` and `optional` by line number. The header is the first row that names `columns`."""
+    """Return the cells of `columns` and `optional` by line number."""
+    header, rows = read_whole_table(path, columns)
+    header = [name.lower() for name in header]
+    places = [header.index(column) if column in header else None for column in (*columns, *optional)]
+    wanted = ((line, ["" if place is None else cells[place] for place in places]) for line, cells in rows.items())
+    return {line: cells for line, cells in wanted if any(cells)}
+
+
+def read_whole_table(path: Path, columns: Sequence[str]) -> tuple[list[str], dict[int, list[str]]]:
+    """The header, which is the first row that names `columns`, and the rows by line number.
+
+    A column with no name of its own is named by its place.
+    """
     lines = read_lines(path)
     start, delimiter, header = _find_header(path, lines, columns)
-    places = [header.index(column) if column in header else None for column in (*columns, *optional)]
-    rows = {}
-    for line, cells in split_rows(path, lines, start, delimiter, header):
-        if any(wanted := ["" if place is None else cells[place] for place in places]):
-            rows[line] = wanted
-    return rows
+    rows, names = dict(split_rows(path, lines, start, delimiter, header)), [_unguard(name) for name in header]
+    while not names[-1] and not any(cells[len(names) - 1] for cells in rows.values()):
+        names.pop()
+    return [
+        name if name and name not in names[:n] else f"{name} column {n + 1}".strip() for n, name in enumerate(names)
+    ], rows
 
 
 def read_lines(path: Path) -> list[str]:
@@ -106,6 +127,10 @@ def read_names(path: Path, labels: Iterable[str]) -> dict[str, str]:
     return names
 
 
+def _guarded(cell: str | float | None) -> str | float | None:
+    return f"'{cell}" if isinstance(cell, str) and _needs_guard(cell) and not NEGATIVE.fullmatch(cell) else cell
+
+
 def _needs_guard(cell: str) -> bool:
     """A leading apostrophe shields formulas from a spreadsheet, and outer spaces from our own trimming."""
     text = cell.lstrip("'")
@@ -119,9 +144,10 @@ def _unguard(cell: str) -> str:
 def _find_header(path: Path, lines: list[str], columns: Sequence[str]) -> tuple[int, str, list[str]]:
     for number, line in enumerate(lines, start=1):
         for delimiter in DELIMITERS:
-            header = [cell.lower() for cell in split_line(line, delimiter)]
+            names = split_line(line, delimiter)
+            header = [name.lower() for name in names]
             if all(column in header for column in columns):
                 if any(header.count(column) > 1 for column in columns):
                     raise UserError(f"The header of {path} names a column twice. Rename or remove one.")
-                return number, delimiter, header
+                return number, delimiter, names
     raise UserError(f"No row of {path} has the column names {' and '.join(columns)}. Add such a header.")

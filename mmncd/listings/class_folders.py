@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 from tqdm import tqdm
 
@@ -16,8 +17,8 @@ from mmncd.errors import UserError
 from mmncd.files.folders import is_junk
 from mmncd.files.images import read_image
 from mmncd.files.safe import locked
-from mmncd.files.tables import read_table, write_table
-from mmncd.listings.items import BOX_COLUMNS, Item, with_box_cells
+from mmncd.files.tables import read_table, write_columns, write_table
+from mmncd.listings.items import BOX_COLUMNS, Item, box_columns
 
 FORBIDDEN = re.compile(r'[/\\\0-\x1f<>:"|?*]|[. ]$' if os.name == "nt" else r"[/\\\0]")
 MAX_NAME_BYTES = 225  # file systems allow 255, and a box, a number and a suffix may follow
@@ -25,10 +26,16 @@ MANIFEST, SKIPPED = "manifest.csv", "skipped.csv"
 COLUMNS = ("path", "original", "label")
 
 
+class Sorted(NamedTuple):
+    item: Item
+    label: str
+    side: str = ""  # such as train: a folder above those of the classes
+
+
 def write_class_folders(
-    out: Path, images: Sequence[tuple[Item, str]], skipped: Sequence[tuple[str, str]], link: bool
+    out: Path, images: Sequence[Sorted], skipped: Sequence[tuple[str, str]], link: bool
 ) -> dict[str, int]:
-    """Fill a hidden folder, which becomes `out` once it is complete. Return the number of images in each folder."""
+    """Fill a hidden folder, which becomes `out` once it is complete. Return the number of images by class folder."""
     out = out.resolve()
     # An existing folder may be a mount point or the current folder, so it is filled, not replaced.
     existed = out.exists()
@@ -53,40 +60,41 @@ def write_class_folders(
         finally:
             if not (staging / MANIFEST).exists():
                 shutil.rmtree(work, ignore_errors=True)
-    return dict(Counter(path.partition("/")[0] for (path,) in read_table(out / MANIFEST, ["path"]).values()))
+    return dict(Counter(path.split("/")[-2] for (path,) in read_table(out / MANIFEST, ["path"]).values()))
 
 
-def _lists(manifest: Path, images: Sequence[tuple[Item, str]]) -> bool:
-    wanted = ([os.path.realpath(path), label, *(box.cells() if box else [""] * 4)] for (path, box), label in images)
+def _lists(manifest: Path, images: Sequence[Sorted]) -> bool:
+    wanted = ([os.path.realpath(path), label, *(box.cells() if box else [""] * 4)] for (path, box), label, _ in images)
     return sorted(read_table(manifest, COLUMNS[1:], BOX_COLUMNS).values()) == sorted(wanted)
 
 
-def _fill(staging: Path, images: Sequence[tuple[Item, str]], skipped: Sequence[tuple[str, str]], link: bool) -> None:
+def _fill(staging: Path, images: Sequence[Sorted], skipped: Sequence[tuple[str, str]], link: bool) -> None:
     staging.mkdir()
-    folders = _make_folders(staging, {label for _, label in images})
-    frames, manifest = defaultdict(list), []
-    for item, label in images:
-        frames[item.path].append((item, label))
-    numbers: dict[tuple[str, str], Iterator[int]] = defaultdict(lambda: count(1))
+    # Every side gets every class's folder, so that a loader numbers the classes alike on all.
+    labels, frames, manifest = {image.label for image in images}, defaultdict(list), []
+    folders = {side: _make_folders(staging / side, labels) for side in {image.side for image in images}}
+    for image in images:
+        frames[image.item.path].append(image)
+    numbers: dict[tuple[Path, str], Iterator[int]] = defaultdict(lambda: count(1))
     with tqdm(desc="Linking" if link else "Copying", total=len(images), unit="image") as progress:
         for path, members in frames.items():
             file, frame = Path(path), cache(read_image)
-            for item, label in members:
+            for item, label, side in members:
                 # PNG, so that a small crop loses nothing to a second compression.
                 stem, suffix = _safe_name(file.stem), ".png" if item.box else file.suffix
                 stem += "_{:.0f}_{:.0f}".format(*item.box) if item.box else ""
-                copy = _free_path(folders[label], stem, suffix, numbers[label, stem + suffix])
+                copy = _free_path(folders[side][label], stem, suffix, numbers[folders[side][label], stem + suffix])
                 if item.box:
                     item.box.crop(frame(path)).save(copy, compress_level=1)
                 else:
                     (os.symlink if link else shutil.copyfile)(file.resolve(), copy)
-                manifest.append(((f"{copy.parent.name}/{copy.name}", str(file.resolve()), label), item))
+                manifest.append(((copy.relative_to(staging).as_posix(), str(file.resolve()), label), item))
                 progress.update()
     if skipped:
         write_table(staging / SKIPPED, ["path", "reason"], skipped)
     manifest.sort(key=lambda pair: pair[0][2])
     rows, items = [row for row, _ in manifest], [item for _, item in manifest]
-    write_table(staging / MANIFEST, *with_box_cells(COLUMNS, rows, items))
+    write_columns(staging / MANIFEST, dict(zip(COLUMNS, zip(*rows, strict=True), strict=True)) | box_columns(items))
 
 
 def _make_folders(parent: Path, names: set[str]) -> dict[str, Path]:
@@ -94,7 +102,7 @@ def _make_folders(parent: Path, names: set[str]) -> dict[str, Path]:
     # Names that need no change go first, so that they are never the ones to get a number.
     for name in sorted(names, key=lambda name: (_safe_name(name) != name, name)):
         folders[name] = folder = _free_path(parent, _safe_name(name), "", count(1))
-        folder.mkdir()
+        folder.mkdir(parents=True)
         if folder.name != name:
             warnings.warn(f"A folder cannot be called {name!r}, so it is {folder.name!r}.", stacklevel=2)
     return folders

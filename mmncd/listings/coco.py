@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -47,11 +47,13 @@ def _region(annotation: Mapping[str, Any], image: Mapping[str, Any]) -> Region |
     return Region(x, y, width, height, size if min(size) > 0 else None)
 
 
-def write_coco(path: Path, items: Sequence[Item], labels: Sequence[str], details: Sequence[dict[str, Any]]) -> None:
+def write_coco(
+    path: Path, items: Sequence[Item], labels: Sequence[str], details: Sequence[dict[str, Any]], classes: Iterable[str]
+) -> None:
     """An item without a box gets its whole frame's. File names start from the folder that holds all the images."""
     files = [Path(item.path).absolute() for item in items]
     root = common_folder(files or [path.absolute()])
-    categories = {label: number for number, label in enumerate(sorted(set(labels)), 1)}
+    categories = {label: number for number, label in enumerate(sorted(classes), 1)}
     images: dict[str, dict[str, Any]] = {}
     annotations = []
     for number, (file, item, label, detail) in enumerate(zip(files, items, labels, details, strict=True), 1):
@@ -60,9 +62,11 @@ def write_coco(path: Path, items: Sequence[Item], labels: Sequence[str], details
             name, dict(id=len(images) + 1, file_name=name, width=box.frame_width, height=box.frame_height)
         )
         annotation = dict(id=number, image_id=image["id"], category_id=categories[label], bbox=box[:4])
-        annotations.append(
-            annotation | dict(area=round(box.width * box.height, 2), iscrowd=0, segmentation=[]) | detail
-        )
+        # pycocotools fails on an empty segmentation, so it is the box's outline.
+        left, top, right, bottom = box.x, box.y, round(box.x + box.width, 2), round(box.y + box.height, 2)
+        outline = [left, top, right, top, right, bottom, left, bottom]
+        annotation |= dict(area=round(box.width * box.height, 2), iscrowd=0, segmentation=[outline])
+        annotations.append(annotation | detail)
     content = dict(
         info=dict(description="Classes found by mmncd", image_root=root.as_posix()),
         licenses=[],

@@ -61,11 +61,7 @@ def has_boxes(items: Iterable[Item | object]) -> bool:
     return any(isinstance(item, Item) and item.box for item in items)
 
 
-def with_box_cells(
-    columns: Sequence[str], rows: Iterable[Sequence[str]], items: Sequence[Item]
-) -> tuple[Sequence[str], Iterable[Sequence[str]]]:
-    """A table with a row for each of `items`. It gains the box's columns only if any has a box."""
-    if not has_boxes(items):
-        return columns, rows
-    cells = (item.box.cells() if item.box else [""] * 4 for item in items)
-    return (*columns, *BOX_COLUMNS), ([*row, *box] for row, box in zip(rows, cells, strict=True))
+def box_columns(items: Sequence[Item]) -> dict[str, Iterable[str]]:
+    """For a table with a row for each of `items`. There are none unless any has a box."""
+    cells = [item.box.cells() if item.box else [""] * 4 for item in items] if has_boxes(items) else []
+    return dict(zip(BOX_COLUMNS, zip(*cells, strict=True), strict=False))

@@ -6,8 +6,8 @@ import secrets
 import socket
 import threading
 from collections.abc import Callable
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from contextlib import suppress
+from typing import Any
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -15,18 +15,14 @@ from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import make_server
 
-from mmncd.discovery.arrays import sample
-from mmncd.discovery.options import MAX_CLUSTERS
-from mmncd.embedding.cache import open_cache
+from mmncd.discovery.options import JUNK, MAX_CLUSTERS
+from mmncd.embedding.keys import content_key, frame_key, item_key
 from mmncd.errors import UserError
-from mmncd.files.images import read_image
-from mmncd.listings.items import Item
-from mmncd.results.state import JUNK
-from mmncd.review.layout import MAX_DOTS, lay_out
-from mmncd.review.view import describe_photos, ranked, render_page
-
-if TYPE_CHECKING:
-    from mmncd.review.session import Session
+from mmncd.files.images import UnreadableImage, read_content, read_image
+from mmncd.project.project import Project
+from mmncd.review.session import Session
+from mmncd.views.describing import describe_photos, ranked, render_page
+from mmncd.views.layout import map_of
 
 HOST = "127.0.0.1"
 PAGE = 120  # photos
@@ -40,7 +36,7 @@ def listen(port: int) -> socket.socket:
         raise UserError(f"Cannot listen on port {port} ({error}). Choose another --port, or leave it out.") from error
 
 
-def serve(session: "Session", listener: socket.socket, announce: Callable[[str], None]) -> None:
+def serve(session: Session, listener: socket.socket, announce: Callable[[str], None]) -> None:
     token, port = secrets.token_urlsafe(24), listener.getsockname()[1]
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = make_server(HOST, port, create_app(session, token), threaded=True, fd=listener.fileno())
@@ -49,74 +45,65 @@ def serve(session: "Session", listener: socket.socket, announce: Callable[[str],
     server.serve_forever()
 
 
-def create_app(session: "Session", token: str) -> Flask:
+def create_app(session: Session, token: str) -> Flask:
     app = Flask(__name__, static_folder=None)
     _guard(app, token)
     _add_images(app, session)
-    turn = threading.Lock()
 
     @app.get("/")
     def page() -> str:
-        with turn:
+        with session.current():
             return render_page(session.view(), live=True)
 
     @app.get("/view")
     def view() -> dict[str, Any]:
-        """Nothing, if the caller's version is current."""
-        with turn:
-            session.take_edits()
-            return {} if request.args.get("version", type=int) == session.version else session.view()
+        """Nothing, if the caller has seen it."""
+        with session.current() as project:
+            seen = request.args.get("version", type=int), request.args.get("problems", 0, int)
+            return {} if seen == (project.step, len(session.problems)) else session.view()
 
     @app.post("/actions/<name>")
     def act(name: str) -> dict[str, Any]:
-        with turn:
-            session.take_edits()
-            arguments = _arguments(session, name)
-            getattr(session, name)(**arguments)
+        with session.current():
+            with session.store.writing() as project:
+                arguments = _arguments(project, name)
+                getattr(session, name)(**arguments)
             return session.view()
 
     @app.get("/classes/<int(signed=True):number>")
     def members(number: int) -> dict[str, Any]:
         """A page of a class's photos, or with `all` every row and no details."""
-        result, start = session.result, PAGE * request.args.get("page", 0, int)
-        rows = ranked(result.state).get(number, np.empty(0, int))
+        project, start = _as_the_page_has_it(session.project), PAGE * request.args.get("page", 0, int)
+        rows = ranked(project).get(number, np.empty(0, int))
         if "all" in request.args:
             return dict(rows=rows.tolist())
-        return dict(
-            rows=rows[start : start + PAGE].tolist(), photos=describe_photos(result, rows[start : start + PAGE])
-        )
+        rows = rows[start : start + PAGE]
+        return dict(rows=rows.tolist(), photos=describe_photos(project, rows))
 
     @app.get("/neighbours/<int:row>")
     def neighbours(row: int) -> dict[str, Any]:
-        rows = session.hints.neighbours(_row(session, row))
-        return dict(rows=rows, photos=describe_photos(session.result, rows))
+        with session.current() as project:
+            rows = session.hints.neighbours(_row(project, row))
+            return dict(rows=rows, photos=describe_photos(project, rows))
 
     @app.post("/likeliest")
     def likeliest() -> dict[str, Any]:
-        return dict(
-            classes=session.hints.likeliest(session.state, np.array(_arguments(session, "confirm")["rows"], int))
-        )
+        with session.current() as project:
+            return dict(classes=session.hints.likeliest(project, np.array(_arguments(project, "confirm")["rows"], int)))
 
     @app.post("/question")
     def question() -> dict[str, Any]:
         """`rows` are those that the person has skipped."""
-        result = session.result
-        if (row := session.hints.question(result.state, _arguments(session, "confirm")["rows"])) is None:
-            return dict(row=None)
-        return dict(
-            row=row,
-            classes=session.hints.likeliest(result.state, np.array([row])),
-            photos=describe_photos(result, [row]),
-        )
-
-    @cache
-    def places() -> dict[int, list[float]]:
-        rows = session.state.num_known + sample(len(session.result.inputs.unlabelled), MAX_DOTS, seed=0)
-        return dict(zip(rows.tolist(), lay_out(session.hints.points[rows]).round(3).tolist(), strict=True))
+        with session.current() as project:
+            if (row := session.hints.question(project, _arguments(project, "confirm")["rows"])) is None:
+                return dict(row=None)
+            classes = session.hints.likeliest(project, np.array([row]))
+            return dict(row=row, classes=classes, photos=describe_photos(project, [row]))
 
     @app.get("/map")
     def dots() -> dict[str, Any]:
-        return dict(places=places(), photos=describe_photos(session.result, places()))
+        places = map_of(session.store, project := _as_the_page_has_it(session.project))
+        return dict(places=places, photos=describe_photos(project, places))
 
     return app
 
@@ -146,45 +133,53 @@ def _guard(app: Flask, token: str) -> None:
         return Response(str(text).encode(errors="replace"), status, mimetype="text/plain")
 
 
-def _add_images(app: Flask, session: "Session") -> None:
+def _add_images(app: Flask, session: Session) -> None:
     """Images are asked for by row, and are always encoded afresh. So no file is ever sent as it is."""
-    items, keep = session.result.inputs.items(), {"Cache-Control": "private, max-age=86400"}
+    keep = {"Cache-Control": "private, max-age=86400"}
 
     @app.get("/thumbnails/<int:row>")
     def thumbnail(row: int) -> Response:
-        with open_cache(session.result.summary["fingerprint"]) as features:
-            key = session.state.keys[_row(session, row)]
-            return (
-                Response(features.thumbnail(key), mimetype="image/webp", headers=keep)
-                if key in features
-                else picture(items[row])
-            )
+        project = session.project
+        return stored(project, project.batches.keys[_row(project, row)], keep)
 
     @app.get("/images/<int:row>")
     def large(row: int) -> Response:
-        """The whole frame. The page marks a box on it."""
-        return picture(Item(items[_row(session, row)].path))
+        """The whole frame, on which the page marks a box. Its thumbnail stands in if the file is away or replaced."""
+        project = session.project
+        (path, box), key = project.batches.located(_row(project, row)), project.batches.keys[row]
+        with suppress(UnreadableImage):
+            if item_key(content_key(content := read_content(path)), box) == key:
+                image = read_image(content, LARGE_SIDE)
+                image.thumbnail((LARGE_SIDE, LARGE_SIDE))
+                image.save(file := io.BytesIO(), "JPEG", quality=92)
+                return Response(file.getvalue(), mimetype="image/jpeg", headers=keep)
+        return stored(project, frame_key(key) if box else key, {})
 
-    def picture(item: Item) -> Response:
-        image = read_image(item.path, LARGE_SIDE)
-        image = item.box.crop(image) if item.box else image
-        image.thumbnail((LARGE_SIDE, LARGE_SIDE))
-        image.save(file := io.BytesIO(), "JPEG", quality=92)
-        return Response(file.getvalue(), mimetype="image/jpeg", headers=keep)
+    def stored(project: Project, key: bytes, headers: dict[str, str]) -> Response:
+        with session.store.images(project.settings.fingerprint) as images:
+            return Response(images.thumbnail(key) or abort(404), mimetype="image/webp", headers=headers)
 
 
-def _row(session: "Session", row: int) -> int:
-    return row if row < len(session.state.keys) else abort(404)
+def _as_the_page_has_it(project: Project) -> Project:
+    """Once another command has added photos, the page's rows may mean other ones."""
+    if request.args.get("edition", project.batches.edition) != project.batches.edition:
+        abort(409, "Photos have been added or taken back meanwhile, so nothing was changed. Try again.")
+    return project
 
 
-def _arguments(session: "Session", action: str) -> dict[str, Any]:
+def _row(project: Project, row: int) -> int:
+    return row if row < len(_as_the_page_has_it(project).ids) else abort(404)
+
+
+def _arguments(project: Project, action: str) -> dict[str, Any]:
     """The request's JSON, if it holds just what `action` takes."""
 
     def is_class(value: Any) -> bool:
-        return type(value) is int and 0 <= value < len(session.state.classes)
+        return type(value) is int and 0 <= value < len(project.classes)
 
     def are_rows(value: Any) -> bool:
-        return isinstance(value, list) and all(type(row) is int and 0 <= row < len(session.state.keys) for row in value)
+        count = len(_as_the_page_has_it(project).ids)
+        return isinstance(value, list) and all(type(row) is int and 0 <= row < count for row in value)
 
     def is_name(value: Any) -> bool:
         return isinstance(value, str) and len(value) <= 1000

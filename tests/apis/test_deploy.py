@@ -33,8 +33,8 @@ assert "torch" not in sys.modules
     return [answer["pred_class"] for answer in expected]
 
 
-def test_a_discovered_model_with_its_names_and_threshold(monkeypatch):
-    discover_tiny(monkeypatch)
+def test_a_discovered_model_with_its_names_and_threshold():
+    discover_tiny()
     Path("names.csv").write_text("label,name\nnew_00,黄\n", encoding="utf-8")
     mmncd.refit("out", names="names.csv")
     write_images("unseen", (20, 20, 20), 1)
@@ -57,8 +57,7 @@ def test_a_trained_model():
 
 
 @pytest.mark.filterwarnings("ignore:.*format 1")
-def test_a_result_of_format_1(monkeypatch):
-    monkeypatch.setenv("MMNCD_CACHE", str(Path("cache").resolve()))
+def test_a_result_of_format_1():
     shutil.copytree(FIXTURES / "discovery_v1", "old")
     mmncd.deploy("old/result", "model.onnx")
     assert assert_same_answers("old/result", ["old/pile/cyan/0.png", "old/pile/red/0.png"]) == ["new_01", "red"]

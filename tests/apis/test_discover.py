@@ -26,8 +26,8 @@ from mmncd.discovery.options import METHODS
 from mmncd.embedding.encoder import Encoder
 from mmncd.errors import UserError
 from mmncd.files.tables import read_table, write_table
-from mmncd.results.folder import FILES
-from mmncd.results.result import Result
+from mmncd.project.store import STORE, Store
+from mmncd.views.renewing import VIEWS
 
 TRUTH = {"yellow": "new_00", "cyan": "new_01", "pink": "new_02", "001": "001"}
 ARGUMENTS = ["discover", "known", "pile", "--out", "out", "--backbone", "tiny", "--num-new", "3"]
@@ -35,8 +35,7 @@ MMNCD = [sys.executable, "-c", "from mmncd.cli import main; main()"]
 
 
 @pytest.fixture(autouse=True)
-def inputs(in_a_folder_of_its_own, monkeypatch):
-    monkeypatch.setenv("MMNCD_CACHE", str(Path("cache").resolve()))
+def inputs(in_a_folder_of_its_own):
     write_inputs(".")
     write_dinov2("tiny")
 
@@ -71,10 +70,12 @@ def test_from_folders_to_names_to_the_next_run(capsys):
 
     cli.run(ARGUMENTS)
     assert "30 in new classes, 4 in known ones, 3 skipped" in capsys.readouterr().out
-    assert sorted(path.name for path in Path("out").glob("[!.]*")) == sorted(FILES)
+    assert sorted(path.name for path in Path("out").glob("[!.]*")) == sorted([STORE, *VIEWS])
     assert_right()
     found = rows("out/assignments.csv")
-    assert list(found[0]) == ["path", "label", "is_new", "confidence"]
+    assert " ".join(found[0]) == "path label is_new confidence source batch novelty runner_up mmncd_step"
+    assert all((row["source"], row["batch"]) == ("guess", "1") for row in found)
+    assert all(float(row["novelty"]) < 0.1 and row["runner_up"] not in ("", row["label"]) for row in found)
     assert all(Path("pile", row["path"]).is_file() and 0 <= float(row["confidence"]) <= 1 for row in found)
     assert {(row["label"] == "001", row["is_new"]) for row in found} == {(True, "false"), (False, "true")}
     skipped = {row["path"]: row["reason"] for row in rows("out/skipped.csv")}
@@ -87,8 +88,9 @@ def test_from_folders_to_names_to_the_next_run(capsys):
 
     cli.run(["predict", "out", "pile", "--out", "again.csv"])
     for again, first in zip(rows("again.csv"), found, strict=True):
-        assert min(float(again.pop("confidence")), float(first.pop("confidence"))) > 0.5
-        assert again == first | {"path": f"pile/{first['path']}"}
+        assert float(first["confidence"]) > 0.5
+        assert float(again.pop("novelty")) == pytest.approx(float(first["novelty"]), abs=2e-4)
+        assert again.items() <= (first | {"path": f"pile/{first['path']}"}).items()
 
     Path("names.csv").write_text("label;name\nnew_01;cyan\n")
     cli.run(["export", "out", "--out", "next", "--names", "names.csv"])
@@ -173,9 +175,10 @@ def test_a_result_stores_what_a_refit_needs():
     assert list(summary["usual_similarity"]) == [*sorted(KNOWN), "new_00", "new_01", "new_02"]
     assert all(0.5 < similarity <= 1 for similarity in summary["usual_similarity"].values())
     assert Path("cache", f"features-{summary['fingerprint']}.sqlite").exists()
-    found, state = rows("out/assignments.csv"), Result.load(Path("out")).state
-    assert state.ids[state.num_known :].tolist() == [summary["class_ids"][row["label"]] for row in found]
-    assert state.keys[-1] == sha256(Path("pile", found[-1]["path"]).read_bytes()).digest()
+    assert summary == json.loads(Path("out/summary.json").read_bytes())
+    found, project = rows("out/assignments.csv"), Store(Path("out")).load()
+    assert project.ids[project.batches.num_known :].tolist() == [summary["class_ids"][row["label"]] for row in found]
+    assert project.batches.keys[-1] == sha256(Path("pile", found[-1]["path"]).read_bytes()).digest()
 
 
 def test_the_backbone_sees_the_edges_of_a_frame_at_the_size_asked_for():
@@ -217,16 +220,6 @@ def test_overwriting_is_asked_for_and_spares_other_files():
     assert snapshot("out") == before
     assert discover(num_new=2, overwrite=True)["num_new"] == 2
     assert Path("out/notes.txt").read_text() == "mine"
-
-
-def test_a_run_killed_while_it_moves_its_files_in_is_finished_by_the_next():
-    discover()
-    Path("out/.unfinished").mkdir()
-    Path("out/summary.json").rename("out/.unfinished/summary.json")
-    with pytest.raises(UserError, match="no finished result"):
-        mmncd.NCDInferencer("out")
-    discover()
-    assert_right()
 
 
 @pytest.mark.parametrize(

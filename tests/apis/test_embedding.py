@@ -13,20 +13,20 @@ import pytest
 import torch
 from helpers import run
 from PIL import Image
-from piles import labels_in, rows, write_dinov2, write_frames, write_inputs
+from piles import labels_in, report_in, rows, write_dinov2, write_frames, write_inputs
 
 import mmncd
-from mmncd.embedding import embedded, filling
+from mmncd.embedding import filling
 from mmncd.embedding.encoder import Encoder
 from mmncd.models.backbones import build_backbone
+from mmncd.project import features
 
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone"]
 TORCHRUN += ["--local-addr=127.0.0.1", "-m", "mmncd"]
 
 
 @pytest.fixture(autouse=True)
-def inputs(in_a_folder_of_its_own, monkeypatch):
-    monkeypatch.setenv("MMNCD_CACHE", str(Path("cache").resolve()))
+def inputs(in_a_folder_of_its_own):
     write_inputs(".")
     write_dinov2("tiny")
 
@@ -102,6 +102,21 @@ def test_a_damaged_value_is_embedded_again(damage, seen):
     assert labels_in("again/assignments.csv") == labels_in()
 
 
+def test_only_a_project_keeps_thumbnails_and_it_needs_no_second_embedding_for_them(seen):
+    def thumbnails():
+        with closing(sqlite3.connect(next(Path("cache").glob("*.sqlite")))) as cache:
+            return cache.execute("SELECT count(*) FROM images WHERE length(thumbnail)").fetchone()[0]
+
+    mmncd.embed(["known", "pile"], "tiny")
+    assert (sum(seen), thumbnails()) == (66, 0)
+    discover()
+    assert (sum(seen), thumbnails()) == (66, 66)
+    assert all(photo["webp"] for photo in report_in()["photos"].values())
+    Image.new("RGB", (9, 9), "pink").save("private.png")
+    mmncd.predict("out", "private.png", "a.csv")
+    assert (sum(seen), thumbnails()) == (67, 66)
+
+
 def test_the_key_is_of_the_bytes_that_were_decoded(monkeypatch):
     pink, cyan = mmncd.embed([Image.open(f"pile/{name}/0.png") for name in ("pink", "cyan")], "tiny")
     for name in ("first.png", "copy.png"):
@@ -123,7 +138,7 @@ def test_a_copy_is_read_when_its_twin_is_deleted(monkeypatch):
 def test_one_image_in_two_classes_is_named(by_copy):
     other = shutil.copy("known/NA/0.png", "twin.png") if by_copy else Path("known/NA/0.png").absolute()
     known = [(path, path.parent.name) for path in Path("known").glob("*/*")] + [(other, "grey")]
-    with pytest.warns(UserWarning, match=f"known/NA/0.png is 'NA', and the same image {other} is 'grey'"):
+    with pytest.warns(UserWarning, match=f"known/NA/0.png is 'NA', and the same image .*{other} is 'grey'"):
         discover(known)
 
 
@@ -150,12 +165,12 @@ def test_predict_takes_a_results_own_table_and_passes_over_one_among_images():
         mmncd.predict("out", ["pile/pink/0.png", "tiny/config.json"], "globbed.csv")
 
 
-def test_features_that_stay_in_the_cache_give_the_same_result(monkeypatch):
+def test_features_that_stay_in_the_store_give_the_same_result(monkeypatch):
     Path("fix.csv").write_text("path,label\npink/0.png,junk\ncyan/0.png,sea\n")
     for out in ("out", "again"):
         discover(out=out)
         mmncd.refit(out, corrections="fix.csv")
-        monkeypatch.setattr(embedded, "IN_MEMORY_BYTES", 0)
+        monkeypatch.setattr(features, "IN_MEMORY_BYTES", 0)
     assert rows("again/assignments.csv") == rows("out/assignments.csv")
 
 

@@ -1,37 +1,56 @@
-import json
-import os
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
+from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
+from piles import NOVEL, edit, rows, write_dinov2, write_frames
+from pycocotools.coco import COCO
 
+import mmncd
+from mmncd import cli
 from mmncd.apis.export import export
-from mmncd.embedding.inputs import Inputs
+from mmncd.embedding.keys import content_key
 from mmncd.errors import UserError
 from mmncd.files.folders import scan_classes
 from mmncd.files.safe import locked
 from mmncd.files.tables import read_table, write_table
 from mmncd.listings.items import Item
-from mmncd.results.folder import write_summary
-from mmncd.results.sources import write_sources
+from mmncd.project.batches import Batch
+from mmncd.project.classes import Class, Classes
+from mmncd.project.project import Project
+from mmncd.project.settings import Settings
+from mmncd.project.store import Store
+from mmncd.views import renewing
 
 PILE = {"a/1.jpg": "new_00", "b/1.jpg": "new_00", "=é, 猫.jpg": "new_01", "2.jpg": "new_01", "1.jpg": "cat"}
 KNOWN = ["known/cat/1.jpg", "known/cat/2.jpg"]
 
 
 @pytest.fixture
-def project(tmp_path):
-    """A result beside its images. Each image holds its own path, to show where a copy came from."""
+def project(tmp_path, monkeypatch):
+    """A result beside its images. Each image holds its own path, to show where a copy came from. It has no model."""
+    monkeypatch.delitem(renewing.VIEWS, renewing.MODEL)
     root = tmp_path / "project"
     for path in KNOWN + [f"pile/{path}" for path in PILE]:
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         (root / path).write_text(path, encoding="utf-8")
-    out = root / "result"
-    write_table(out / "assignments.csv", ["path", "label"], PILE.items())
-    known = {"cat": [Item(path.removeprefix("known/")) for path in KNOWN]}
-    write_sources(out, out, Inputs(root / "known", False, known, root / "pile", list(map(Item, PILE))))
-    write_summary(out, {})
+
+    def batch(folder, paths, **more):
+        keys = [content_key(str(root / folder / path)) for path in paths]
+        return Batch(root / folder, list(map(Item, paths)), keys, is_folder=True, **more)
+
+    classes = Classes((Class("cat", is_new=False), Class("new_00"), Class("new_01")))
+    made = Project(classes=classes, settings=Settings(fingerprint="00"))
+    made = made.with_batches(batch("known", ["cat/1.jpg", "cat/2.jpg"], labels=[0, 0]), batch("pile", PILE))
+    made = made.guess(np.arange(2, 7), id=list(map(classes.find, PILE.values())), confidence=[0.9, 0.8, 0.7, 0.6, 0.5])
+    (root / "result").mkdir()
+    (store := Store(root / "result")).save(made, "making it up")
+    renewing.renew(store)
     return root
 
 
@@ -58,7 +77,7 @@ def test_every_image_survives_even_with_the_same_file_name(project, exists):
         (project / "out").mkdir()
     assert export(project / "result", project / "out") == {"cat": 3, "new_00": 2, "new_01": 2}
     assert contents(project / "out") == EXPORTED
-    assert not list(project.rglob(".*"))
+    assert not list(project.rglob(".out*"))
 
 
 def test_the_same_name_merges(project):
@@ -91,12 +110,6 @@ def test_corrections_in_the_assignments_are_followed(project):
     assert export(project / "result", project / "out") == {"cat": 2, "dog": 2, "new_01": 2}
 
 
-def test_names_from_before_the_result_draw_a_warning(project):
-    os.utime(names(project, new_00="dog"), (0, 0))
-    with pytest.warns(UserWarning, match="older than the result"):
-        export(project / "result", project / "out", names=project / "names.csv")
-
-
 @pytest.mark.parametrize("moved", ["", "result"])
 def test_the_result_may_move_with_its_images_or_alone(project, moved):
     new = shutil.move(project / moved, project.parent / "elsewhere")
@@ -110,7 +123,8 @@ def test_the_result_may_move_with_its_images_or_alone(project, moved):
         ("pile/out", "inside"),
         ("known/out", "inside"),
         ("result", "not empty"),
-        ("result/summary.json", "not a"),
+        ("result/summary.json", "does not exist yet"),
+        ("result/report.html", "not a folder"),
     ],
 )
 def test_a_wrong_output_folder_is_refused(project, out, message):
@@ -122,21 +136,13 @@ def test_a_wrong_result_is_refused(project):
     with pytest.raises(UserError, match="no finished result"):
         export(project / "pile", project / "out")
     (project / "pile").rename(project / "moved")
-    with pytest.raises(UserError, match=r"images are gone.*sources\.json"):
+    with pytest.raises(UserError, match=r"images are gone.*relocate"):
         export(project / "result", project / "out")
-    summary = project / "result/summary.json"
-    summary.write_text(summary.read_text().replace('"format_version": ', '"format_version": 9'))
+    with closing(sqlite3.connect(project / "result/project.sqlite")) as database:
+        database.execute("PRAGMA user_version = 4")
     with pytest.raises(UserError, match="newer mmncd"):
         export(project / "result", project / "out")
     assert not (project / "out").exists()
-
-
-def test_a_moved_pile_may_be_typed_into_the_sources(project):
-    (project / "pile").rename(project / "moved")
-    sources = project / "result/sources.json"
-    sources.write_text(json.dumps(json.loads(sources.read_bytes()) | {"pile": str(project / "moved")}))
-    export(project / "result", project / "out")
-    assert contents(project / "out") == EXPORTED
 
 
 def test_links_of_the_pile_alone_with_a_manifest(project):
@@ -173,7 +179,7 @@ def test_an_export_killed_while_it_fills_a_folder_goes_on(project):
     (staging / "cat").rename(project / "out/cat")
     export(project / "result", project / "out")
     assert contents(project / "out") == EXPORTED
-    assert not list(project.rglob(".*"))
+    assert not list(project.rglob(".out*"))
 
 
 def test_two_exports_cannot_share_a_folder(project):
@@ -187,6 +193,8 @@ def test_a_broken_export_leaves_no_folder_and_the_next_finishes(project, on_full
     script = f"""
 import resource, signal
 from mmncd.apis.export import export
+from mmncd.views import renewing
+del renewing.VIEWS[renewing.MODEL]
 signal.signal(signal.SIGXFSZ, signal.{on_full})
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 resource.setrlimit(resource.RLIMIT_FSIZE, (16, 16))
@@ -198,3 +206,56 @@ export("result", "out")
     assert not (project / "out").exists()
     export(project / "result", project / "out")
     assert contents(project / "out") == EXPORTED
+
+
+def test_only_what_is_confirmed_or_sure_enough(project):
+    edit({"2.jpg": "dog"}, file=project / "result/assignments.csv")
+    assert export(project / "result", project / "a", confirmed=True) == {"cat": 2, "dog": 1}
+    cli.run(["export", str(project / "result"), "--out", "b.csv", "--min-confidence", "0.8"])
+    assert [(row["label"], row["source"], row["batch"]) for row in rows("b.csv")] == [
+        *[("cat", "known", "")] * 2,
+        *[("new_00", "guess", "1")] * 2,
+        ("dog", "answer", "1"),
+    ]
+    for options, message in [(dict(min_confidence=80), "from 0 to 1"), (dict(split="80,10"), "add up to 100")]:
+        with pytest.raises(UserError, match=message):
+            export(project / "result", "c", **options)
+
+
+def test_a_table_needs_no_photo_at_hand(project):
+    (project / "pile").rename(project / "away")
+    with pytest.warns(UserWarning, match="pile are not there"):
+        assert export(project / "result", "all.csv") == {"cat": 3, "new_00": 2, "new_01": 2}
+
+
+def test_a_split_keeps_copies_and_bursts_on_one_side():
+    random = np.random.default_rng(0)
+    Path("pile").mkdir()
+    for name, colour in NOVEL.items():
+        for thing in range(20):
+            pixels = np.array(colour) + random.integers(-25, 26, (7, 7, 3)).repeat(2, 0).repeat(2, 1)
+            for shot in range(1 + 2 * (thing % 2)):
+                photo = Image.fromarray((pixels + random.integers(-1, 2, pixels.shape)).astype(np.uint8))
+                photo.save(f"pile/{name}{thing}_{shot}.png")
+        shutil.copy(f"pile/{name}0_0.png", f"pile/{name}0_copy.png")
+    mmncd.discover(None, "pile", "out", backbone=write_dinov2("tiny"), num_new=3)
+    cli.run(["export", "out", "--out", "sorted", "--split", "60,20,20"])
+    files = list(Path("sorted").glob("*/*/*.png"))
+    sides = {(file.name.partition("_")[0], file.parts[1]) for file in files}
+    assert (len(files), len(sides)) == (123, 60)
+    for side, share in dict(train=0.6, val=0.2, test=0.2).items():
+        sizes = [len(paths) for paths in scan_classes(Path("sorted", side)).values()]
+        assert sizes == pytest.approx([41 * share] * 3, abs=4)
+    export("out", "all.csv", split=[60, 20, 20])
+    assert {(Path(row["path"]).name.partition("_")[0], row["split"]) for row in rows("all.csv")} == sides
+
+
+def test_a_split_keeps_the_boxes_of_a_frame_together_and_coco_follows_the_suffix():
+    write_frames(".")
+    mmncd.discover("known.csv", "pile.csv", "out", backbone=write_dinov2("tiny"), num_new=3)
+    cli.run(["export", "out", "--out", "x.json", "--split", "70,30"])
+    train, test = COCO("x_train.json"), COCO("x_test.json")
+    assert train.cats == test.cats
+    assert len(train.imgs) + len(test.imgs) == len(list(Path("frames").iterdir()))
+    assert len(train.anns) > len(test.anns) > 0
+    assert all(test.annToMask(each).sum() == each["area"] for each in test.anns.values())

@@ -80,7 +80,18 @@ def test_unreadable_images_are_listed_and_the_rest_keep_their_paths():
     assert rows("a.skipped.csv") == [{"path": "photos/1.png", "reason": "the file is empty"}]
     Path("photos/1.png").unlink()
     mmncd.predict(RESULT, "photos", "a.csv", overwrite=True)
-    assert sorted(path.name for path in Path().iterdir()) == ["a.csv", "photos"]
+    assert sorted(path.name for path in Path().iterdir()) == ["a.csv", "cache", "photos"]
+
+
+def test_a_list_of_skipped_files_that_is_the_users_own_is_left_alone():
+    shutil.copytree(PILE / "cyan", "photos")
+    Path("a.skipped.csv").write_text(mine := "path,reason\n0.png,blurred\n")
+    mmncd.predict(RESULT, "photos", "a.csv")
+    Path("photos/1.png").write_bytes(b"")
+    for _ in range(2):
+        with pytest.warns(UserWarning, match=r"a\.skipped_2\.csv"):
+            mmncd.predict(RESULT, "photos", "a.csv", overwrite=True)
+    assert Path("a.skipped.csv").read_text() == mine
 
 
 def test_nothing_is_replaced_unasked_and_only_predictions_when_asked():
@@ -97,6 +108,8 @@ def test_nothing_is_replaced_unasked_and_only_predictions_when_asked():
     ]:
         with pytest.raises(UserError, match=message):
             mmncd.predict("result", PILE, out, overwrite=overwrite)
+    with pytest.raises(UserError, match="is an input"):
+        mmncd.predict("result", ["./a.csv"], "a.csv", overwrite=True)
     assert snapshot(".") == before
     with locked(Path(".b.csv.lock")), pytest.raises(UserError, match="Another run"):
         mmncd.predict("result", PILE, "b.csv")
@@ -157,7 +170,9 @@ def test_models_that_cannot_tell_known_from_novel_say_so():
 
 
 def test_dying_in_the_middle_of_the_table_keeps_the_old_one_and_blocks_nobody():
-    mmncd.predict(RESULT, PILE / "red", "a.csv")
+    shutil.copy(RESULT / "model.pth", ".")
+    mmncd.predict("model.pth", PILE, "a.csv")
+    mmncd.predict("model.pth", PILE / "red", "a.csv", overwrite=True)
     script = """
 import resource, signal, sys, mmncd
 mmncd.NCDInferencer(sys.argv[1])  # some imports write files
@@ -166,9 +181,9 @@ resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
 mmncd.predict(*sys.argv[1:], "a.csv", overwrite=True)
 """
-    assert run([sys.executable, "-B", "-c", script, RESULT, PILE]).returncode == -signal.SIGXFSZ
+    assert run([sys.executable, "-B", "-c", script, "model.pth", PILE]).returncode == -signal.SIGXFSZ
     assert Path(".a.csv.partial").stat().st_size == 100
     assert len(rows("a.csv")) == 2
-    mmncd.predict(RESULT, PILE, "a.csv", overwrite=True)
+    mmncd.predict("model.pth", PILE, "a.csv", overwrite=True)
     assert len(rows("a.csv")) == 9
-    assert list(Path().iterdir()) == [Path("a.csv")]
+    assert sorted(Path().iterdir()) == [Path("a.csv"), Path("model.pth")]

@@ -5,28 +5,18 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import FIXTURES
-from piles import KNOWN, NOVEL, discover_tiny, labels_in, rows, snapshot, write_dinov2, write_images
+from piles import KNOWN, NOVEL, discover_tiny, edit, labels_in, rows, snapshot, table, write_images
 
 import mmncd
 from mmncd import UserError, cli
-from mmncd.files.tables import read_table, write_table
+from mmncd.files.tables import read_table
 
 NAMES = {"new_00": "yellow", "new_01": "cyan", "new_02": "pink"}
 
 
 @pytest.fixture
-def summary(in_a_folder_of_its_own, monkeypatch):
-    return discover_tiny(monkeypatch)
-
-
-def table(columns, pairs, name="table.csv"):
-    write_table(Path(name), columns.split(), pairs.items())
-    return name
-
-
-def edit(changes, file="out/assignments.csv"):
-    table("path label", labels_in(file) | changes, file)
+def summary(in_a_folder_of_its_own):
+    return discover_tiny()
 
 
 def overwrite(known="known", **options):
@@ -121,14 +111,12 @@ def test_a_later_batch_joins_the_named_classes_or_makes_newer_ones(summary):
     assert mmncd.export("out", "sorted", pile_only=True)["yellow"] == 20
 
 
-@pytest.mark.parametrize("damage", ["", "summary.json", "sources.json"])
+@pytest.mark.parametrize("damage", ["", "summary.json", "model.pth"])
 def test_overwriting_keeps_answers_names_and_edits(summary, damage):
     mmncd.refit(
         "out", names=table("label name", NAMES), corrections=table("path label", {"cyan/0.png": "junk"}, "c.csv")
     )
     edit({"pink/0.png": "yellow"})
-    if damage == "sources.json":  # without it the table's rows cannot be told
-        mmncd.refit("out")
     if damage:
         Path("out", damage).write_text("{")
     Path("pile/pink").rename("pile/rose")
@@ -173,15 +161,6 @@ def test_export_lists_what_is_gone_or_replaced_and_takes_a_known_photo_once(summ
     assert [Path(row["path"]).name for row in rows("sorted/skipped.csv")] == ["0.png", "1.png"]
 
 
-def test_a_refit_killed_while_it_moves_its_files_in_is_finished_by_the_next(summary):
-    edit({"pink/0.png": "odd"})
-    mmncd.refit("out")
-    Path("out/.unfinished").mkdir()
-    for name in ("index.npz", "summary.json"):
-        Path("out", name).rename(Path("out/.unfinished", name))
-    assert mmncd.refit("out")["num_answers"] == 1
-
-
 def test_mistakes_get_a_sentence_and_change_nothing(summary):
     before = snapshot("out")
     for options, message in [
@@ -197,10 +176,6 @@ def test_mistakes_get_a_sentence_and_change_nothing(summary):
     with pytest.raises(UserError, match="no finished result"):
         mmncd.refit("pile")
     assert not Path("pile/.lock").exists()
-    for key in ("method", "format_version"):
-        Path("out/summary.json").write_text(json.dumps({name: value for name, value in summary.items() if name != key}))
-        with pytest.raises(UserError, match=f"lacks {key}"):
-            mmncd.refit("out")
 
 
 def test_rejection_keeps_seen_classes_and_catches_another(summary):
@@ -208,55 +183,14 @@ def test_rejection_keeps_seen_classes_and_catches_another(summary):
         write_images(f"later/{name}", colour, 20, seed=7)
     write_images("later/unseen", (20, 20, 20), 10)
     mmncd.predict("out", "later", "plain.csv")
-    assert list(rows("plain.csv")[0]) == ["path", "label", "is_new", "confidence"]
+    assert list(rows("plain.csv")[0]) == ["path", "label", "is_new", "confidence", "novelty", "runner_up"]
     assert "unknown" not in labels_in("plain.csv").values()
+    for row in rows("plain.csv"):
+        assert (float(row["confidence"]) < 0.3) == ("unseen" in row["path"]), row
+        assert row["runner_up"] not in ("", row["label"])
     cli.run(["predict", "out", "later", "--out", "plain.csv", "--reject", "--overwrite"])
     found = read_table(Path("plain.csv"), ["path", "label", "novelty"]).values()
     assert {label for path, label, _ in found if "unseen" in path} == {"unknown"}
     assert sum(label == "unknown" for _, label, _ in found) < 10 + 18
     highest_kept = max(float(novelty) for _, label, novelty in found if label != "unknown")
     assert all(float(novelty) >= highest_kept for _, label, novelty in found if label == "unknown")
-
-
-@pytest.mark.parametrize("version", [1, 2])
-def test_stored_results_open_and_learn(version, monkeypatch):
-    """Never write these fixtures again: every later release must open them as they are."""
-    monkeypatch.setenv("MMNCD_CACHE", str(Path("cache").resolve()))
-    for name in ("known", "pile"):
-        shutil.copytree(FIXTURES / "discovery_v1" / name, name)
-    shutil.copytree(FIXTURES / f"discovery_v{version}/result", "out")
-    before = labels_in()
-    answers = mmncd.NCDInferencer("out")([f"pile/{path}" for path in ("cyan/0.png", "red/0.png")])
-    assert [answer["pred_class"] for answer in answers] == [before["cyan/0.png"], "red"]
-    edit({"yellow/0.png": "green"})
-    summary = mmncd.refit("out", names=table("label name", {"new_00": "yellow"}))
-    assert (summary["format_version"], summary["num_answers"]) == (2, version)
-    expected = before | {f"yellow/{n}.png": "yellow" for n in (1, 2, 3) if before[f"yellow/{n}.png"]}
-    assert labels_in() == expected | {"yellow/0.png": "green"}
-
-
-def test_overwriting_a_result_of_format_1_keeps_its_edits(monkeypatch):
-    monkeypatch.setenv("MMNCD_CACHE", str(Path("cache").resolve()))
-    shutil.copytree(FIXTURES / "discovery_v1", ".", dirs_exist_ok=True)
-    swapped = {"cyan/0.png": "new_00", "yellow/0.png": "new_01"}
-    edit(swapped, "result/assignments.csv")
-    mmncd.discover("known", "pile", "result", backbone=write_dinov2("tiny"), overwrite=True)
-    assert labels_in("result/assignments.csv").items() >= swapped.items()
-
-
-def test_a_lost_index_is_named_and_overwriting_goes_on(summary):
-    Path("out/index.npz").unlink()
-    with pytest.raises(UserError, match=r"index\.npz is missing"):
-        mmncd.export("out", "sorted")
-    assert overwrite()["num_new"] == 3
-
-
-def test_a_result_of_format_1_rejects_without_being_changed(monkeypatch):
-    monkeypatch.setenv("MMNCD_CACHE", str(Path("cache").resolve()))
-    shutil.copytree(FIXTURES / "discovery_v1", "old")
-    write_images("unseen", (20, 20, 20), 1)
-    before = snapshot("old")
-    with pytest.warns(UserWarning, match="format 1"):
-        answers = mmncd.NCDInferencer("old/result", reject=True)(["unseen", "old/pile/cyan/0.png"])
-    assert [answer["pred_class"] for answer in answers] == ["unknown", "new_01"]
-    assert snapshot("old") == before

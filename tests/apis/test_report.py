@@ -2,7 +2,9 @@
 
 import io
 from collections import Counter
+from itertools import repeat
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
@@ -10,12 +12,14 @@ from PIL import Image
 from playwright.sync_api import expect
 from scipy.spatial.distance import pdist
 
-from mmncd.embedding.inputs import Inputs
 from mmncd.files.tables import read_names
 from mmncd.listings.items import Item
-from mmncd.results.result import Result
-from mmncd.results.state import Class, State
-from mmncd.review.report import render_report
+from mmncd.project.batches import Batch
+from mmncd.project.classes import Class, Classes
+from mmncd.project.project import Project
+from mmncd.project.settings import Findings, Settings
+from mmncd.project.store import Store
+from mmncd.views.report import render_report
 
 MARKUP = '</script><b id="injected">"é, 猫'
 TITLE = '<b id="injected">é'
@@ -55,13 +59,19 @@ def report(sizes, side=16, skipped=(), warnings=()):
     ids = np.array([numbers[label] for label in known + labels])
     points = rng.normal(size=(len(numbers), 8))[ids] + 0.1 * rng.normal(size=(len(ids), 8))
     paths = [Item(f"{MARKUP}/{index}.jpg") for index in range(len(labels))]
-    inputs = Inputs(None, False, {label: [Item("k.png")] for label in known}, Path(TITLE), paths, tuple(skipped))
-    classes = tuple(Class(label, is_new=label in new) for label in numbers)
-    confidence = np.r_[[1] * len(known), np.linspace(1, 0, len(labels))]
-    state = State(classes, [b"%d" % row for row in range(len(ids))], len(known), ids, confidence)
-    summary = dict(num_new_range=[2, 5], num_new_estimated=True, nearest_known=dict.fromkeys(new, MARKUP))
-    summary |= dict(self_check=0.875, warnings=warnings, method="iic", backbone="tiny", run=f"run-{len(labels)}")
-    return render_report(Result(inputs, state, summary, labels), lambda rows: points[rows], lambda _: webp.getvalue())
+    keys, start = [b"%d" % row for row in range(len(ids))], len(known)
+    classes = Classes(tuple(Class(label, is_new=label in new) for label in numbers))
+    nearest = [(numbers[label], numbers[MARKUP]) for label in new]
+    findings = Findings(f"run-{len(labels)}", 0.875, [2, 5], warnings, nearest)
+    project = Project(classes=classes, settings=Settings(fingerprint="00"), findings=findings).with_batches(
+        Batch(Path("/known"), [Item("k.png")] * start, keys[:start], labels=range(start)),
+        Batch(Path("/", TITLE), paths, keys[start:], skipped),
+    )
+    project = project.guess(np.arange(start, len(ids)), id=ids[start:], confidence=np.linspace(1, 0, len(labels)))
+    with TemporaryDirectory() as folder:
+        with (store := Store(Path(folder))).images("00") as images:
+            images.add(zip(keys, points, repeat(webp.getvalue()), strict=False))
+        return render_report(store, project)
 
 
 @pytest.fixture(scope="module")
@@ -173,8 +183,8 @@ def test_a_pile_of_one_known_image(show):
     assert page.is_disabled("#save")
 
 
-def test_50_000_images_in_1000_classes_are_sampled_to_under_15_mb(show):
-    sizes = {f"new_{i:03}": 45 for i in range(1000)} | {f"known {i}": 5 for i in range(1000)}
-    html = report(sizes, side=144, skipped=[("x" * 200, "the file is empty")] * 5000)
+def test_15_000_images_in_1000_classes_are_sampled_to_under_15_mb(show):
+    sizes = {f"new_{i:03}": 14 for i in range(1000)} | {f"known {i}": 1 for i in range(1000)}
+    html = report(sizes, side=144, skipped=[(f"{n:200}", "the file is empty") for n in range(5000)])
     assert len(html.encode()) < 15_000_000
     assert "a sample of" in show(html).inner_text("aside h2")

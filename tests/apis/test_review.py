@@ -3,6 +3,7 @@
 import io
 import json
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -12,17 +13,16 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
+import torch
 from helpers import FIXTURES
 from PIL import Image
-from piles import NOVEL, discover_tiny, labels_in, write_dinov2, write_frames, write_images
+from piles import NOVEL, discover_tiny, labels_in, report_in, write_dinov2, write_frames, write_images
 from playwright.sync_api import expect
 
 import mmncd
 from mmncd import UserError
 from mmncd.apis.review import review
-from mmncd.results.result import Result
-from mmncd.results.workspace import Workspace
-from mmncd.review.session import Session
+from mmncd.project.store import Store
 
 MARKUP = '<b id="injected">猫'
 expect.set_options(timeout=60_000)
@@ -69,13 +69,14 @@ def has_size(page, label, size):
 
 
 def saved():
-    result = Result.load(Path("out"))
-    return dict(zip([item.path for item in result.inputs.unlabelled], result.state.titles(), strict=True))
+    project = Store(Path("out")).load()
+    labels = zip(project.batches.paths, (project.classes.titles[number] for number in project.ids), strict=True)
+    return dict(list(labels)[project.batches.num_known :])
 
 
-def test_a_review_at_a_desk(serve, visit, monkeypatch):
+def test_a_review_at_a_desk(serve, visit):
     write_images("known/NA/wrong", NOVEL["pink"], 1, seed=3)
-    discover_tiny(monkeypatch, num_new=3)
+    discover_tiny(num_new=3)
     server, address = serve()
     page, other_tab = visit(address), visit(address)
 
@@ -137,8 +138,6 @@ def test_a_review_at_a_desk(serve, visit, monkeypatch):
     page.get_by_label("Name for new_04").fill("teal")
     page.reload()
     expect(page.get_by_label("Name for new_04")).to_have_value("teal")
-    with pytest.raises(UserError, match="Another run"):
-        mmncd.refit("out")
     server.kill()
     server.wait()
     page.click("#learn")
@@ -149,9 +148,9 @@ def test_a_review_at_a_desk(serve, visit, monkeypatch):
     assert (before["cyan/0.png"], before["yellow/0.png"]) == ("teal", MARKUP)
 
 
-def test_questions_and_learning_on_a_phone(serve, visit, monkeypatch):
+def test_questions_and_learning_on_a_phone(serve, visit):
     write_images("pile/yellow", NOVEL["yellow"], 130)
-    discover_tiny(monkeypatch, num_new=1)
+    discover_tiny(num_new=1)
     page = visit(serve()[1], viewport=dict(width=320, height=640), has_touch=True, is_mobile=True)
     size = list(saved().values()).count("new_00")
     card(page, "new_00").get_by_text(f"Show all {size}").tap()
@@ -180,8 +179,7 @@ def test_questions_and_learning_on_a_phone(serve, visit, monkeypatch):
     assert page.evaluate("document.documentElement.scrollWidth") == 320
 
 
-def test_it_answers_only_its_own_page_and_serves_only_the_results_images(serve, monkeypatch):
-    monkeypatch.setenv("MMNCD_CACHE", str(Path("cache").resolve()))
+def test_it_answers_only_its_own_page_and_serves_only_the_results_images(serve):
     shutil.copytree(FIXTURES / "discovery_v1", ".", dirs_exist_ok=True)
     Path("result").rename("out")
     address = urlsplit(serve()[1])
@@ -210,27 +208,51 @@ def test_it_answers_only_its_own_page_and_serves_only_the_results_images(serve, 
     } == {400}
     assert {request(f"/actions/{name}", body=move).status for name in ("view", "_save", "nothing")} == {404}
     assert request("/actions/undo", body=dict(version=5)).status == 409
-    assert not Result.load(Path("out")).state.answers
+    assert not Store(Path("out")).load().answers
     assert request("/actions/move", body=move, Origin=f"http://{address.netloc}").status == 200
     assert saved()["cyan/0.png"] == "junk it"
 
 
-def test_a_photo_that_was_replaced_gets_a_class_before_the_page_opens(monkeypatch):
-    discover_tiny(monkeypatch)
-    write_images("pile/yellow", NOVEL["cyan"], 1, seed=9)
-    shutil.rmtree("cache")
-    Session(Path("out"), Workspace.open(Path("out"), Result.load(Path("out"))))
-    assert saved()["yellow/0.png"] == saved()["cyan/0.png"]
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)
+def test_other_commands_work_while_the_page_is_open_and_all_files_agree_once_it_stops(serve, visit, number):
+    discover_tiny()
+    server, address = serve()
+    page = visit(address)
+    page.get_by_label("Name for new_01").fill("cyan")
+    page.keyboard.press("Enter")
+    expect(page.locator("#progress")).to_have_text("1 of 3 named")
+    write_images("later", NOVEL["cyan"], 3, seed=7)
+    mmncd.predict("out", "later", "later.csv")
+    assert set(labels_in("later.csv").values()) == {"cyan"}
+    mmncd.refit("out", add="later")
+    has_size(page, "new_01", 13)
+    stale = page.request.post(f"{address.replace('?', 'actions/move?')}&edition=0", data=dict(rows=[40], to=0))
+    assert (stale.status, "nothing was changed" in stale.text()) == (409, True)
+    Path("later").rename("unplugged")
+    page.get_by_label("Name for new_02").fill("cyan")
+    page.keyboard.press("Enter")
+    has_size(page, "new_01", 21)
+    server.send_signal(number)
+    assert server.wait() == 0
+    assert "Every change is saved." in server.stdout.read()
+    assert list(labels_in().values()).count("cyan") == 21
+    assert json.loads(Path("out/summary.json").read_bytes())["cluster_sizes"] == {"new_00": 12, "cyan": 21}
+    assert report_in()["summary"]["cluster_sizes"] == {"new_00": 12, "cyan": 21}
+    assert set(torch.load("out/model.pth")["names"][4:]) == {"new_00", "cyan"}
+
+    page = visit(serve()[1])
+    expect(page.locator("#warnings")).to_contain_text("later are not there")
+    page.click("#undo")
+    has_size(page, "new_02", 8)
 
 
-def test_a_port_in_use_is_named(monkeypatch):
+def test_a_port_in_use_is_named():
     shutil.copytree(FIXTURES / "discovery_v1/result", "out")
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(UserError, match="another --port"):
         review("out", port=taken.getsockname()[1])
 
 
-def test_a_box_shows_as_its_crop_and_opens_within_its_frame(serve, visit, monkeypatch):
-    monkeypatch.setenv("MMNCD_CACHE", str(Path("cache").resolve()))
+def test_a_box_shows_as_its_crop_and_opens_within_its_frame(serve, visit):
     boxes = write_frames(".")
     mmncd.discover("known.csv", "pile.csv", "out", backbone=write_dinov2("tiny"), num_new=3)
     for address in (Path("out/report.html").resolve().as_uri(), serve()[1]):

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 import torch
@@ -35,8 +33,7 @@ def test_layer_pooling_takes_a_vit_without_a_class_token():
 
 
 @pytest.mark.parametrize("known", ["known", None])
-def test_the_saved_model_answers_as_the_estimator_does(known, monkeypatch):
-    monkeypatch.setenv("MMNCD_CACHE", str(Path("cache").resolve()))
+def test_the_saved_model_answers_as_the_estimator_does(known):
     write_inputs(".", count=2)  # fewer images than features, so later ones lie partly off the axes
     mmncd.discover(known, "pile", "out", backbone=write_dinov2("tiny", seed=1), num_new=3)
     labels = np.repeat([0, 1, 2, 3, -1], [2, 2, 2, 2, 13])[0 if known else 8 :]

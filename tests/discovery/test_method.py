@@ -13,8 +13,8 @@ from mmncd.discovery.fitting import Job, fit
 from mmncd.discovery.options import METHODS
 from mmncd.discovery.space import fit_space
 from mmncd.ops.matching import matched_hits
-from mmncd.results.advice import warnings_about
-from mmncd.results.request import method_named
+from mmncd.project.advice import warnings_about
+from mmncd.project.learning import method_named
 
 
 def classes_of(pile, known=KNOWN, **options):

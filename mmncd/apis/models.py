@@ -1,0 +1,31 @@
+"""From what a user gives as a model to the model itself."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from mmncd.errors import as_path
+from mmncd.files.saved import read_saved
+from mmncd.project import migrate
+from mmncd.project.corrections import with_names
+from mmncd.project.model import model_entries, model_of
+from mmncd.project.saved_model import SavedModel
+from mmncd.views.folder import is_result, reading
+from mmncd.views.renewing import MODEL
+
+
+def open_model(model: str | Path, names: str | Path | None) -> SavedModel:
+    """A result's model comes from its store, even if it is given as the model.pth there."""
+    path, table = as_path(model, "The model"), None if names is None else as_path(names, "names")
+    path = path.parent if path.name == MODEL and is_result(path.parent) else path
+    if (path / "final.pth").exists():
+        path = path / "final.pth"
+    elif path.is_dir():
+        try:
+            with reading(path) as store:
+                fitted = model_of(store, project := store.load())
+                if table:
+                    project = replace(project, classes=with_names(project.classes, table, project.findings.run))
+                return SavedModel(model_entries(store, project, fitted), path / MODEL, project=project)
+        except migrate.ImagesNeeded:
+            path = path / MODEL
+    return SavedModel(migrate.upgraded_model(read_saved(path)), path, table)

@@ -1,0 +1,187 @@
+"""How photos come into a project, and how it follows them when they move."""
+
+import os
+import warnings
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import compress
+from pathlib import Path
+
+from mmncd.embedding.keys import content_key, frame_key, item_key
+from mmncd.errors import UserError
+from mmncd.files.images import UnreadableImage
+from mmncd.files.names import same_name
+from mmncd.listings.finding import spread
+from mmncd.listings.items import Item, Listing
+from mmncd.project.batches import Batch, Batches
+from mmncd.project.classes import Classes
+from mmncd.project.project import Project
+
+Known = tuple[Batch, Sequence[str]]  # the known photos, and the label of each
+
+
+def in_order(listing: Listing) -> Listing:
+    """Each item once. Labelled ones go class by class, with like names joined, and a table's order plays no part."""
+    if not listing.labels:
+        return replace(listing, items=list(dict.fromkeys(listing.items)))
+    spellings: dict[str, str] = {}
+    names = {name: spellings.setdefault(same_name(name), name) for name in sorted(set(listing.labels))}
+    for name, first in names.items():
+        if first != name:
+            message = f"The known classes {first!a} and {name!a} are taken for one. If they are two, rename one."
+            warnings.warn(message, stacklevel=2)
+    pairs = sorted(
+        zip(map(names.__getitem__, listing.labels), listing.items, strict=True),
+        key=lambda pair: (pair[0], pair[1].path.split("/"), pair[1].box or ()),
+    )
+    return replace(listing, items=[item for _, item in pairs], labels=[label for label, _ in pairs])
+
+
+def as_batch(listing: Listing, keys: Sequence[bytes | UnreadableImage]) -> Known:
+    """The items that could be read, and their labels if they have any. There must be one, and one of each class."""
+    pairs = list(zip(listing.items, keys, strict=True))
+    skipped = [*listing.skipped, *{item.path: key.reason for item, key in pairs if not isinstance(key, bytes)}.items()]
+    readable = {place: key for place, key in enumerate(keys) if isinstance(key, bytes)}
+    labels = [listing.labels[place] for place in readable if listing.labels]
+    damage = f" ({': '.join(skipped[-1])})" if skipped else ""
+    if lost := set(listing.labels) - set(labels):
+        raise UserError(f"The known class {min(lost)} has no readable image{damage}. Give it one, or remove it.")
+    if not readable:
+        raise UserError(f"No image in {listing.root} can be read{damage}. Check the files.")
+    items = [listing.items[place] for place in readable]
+    return Batch(listing.root.resolve(), items, list(readable.values()), skipped, listing.is_folder), labels
+
+
+def with_inputs(project: Project, known: Known, pile: Batch) -> Project:
+    """As `discover` does: these replace the known photos and the first pile. Later batches stay."""
+    later = project.batches.piles[1:]
+    if project.is_reviewed or later:
+        project = replace(project, classes=Classes(tuple(replace(item, is_new=True) for item in project.classes)))
+    else:
+        project = Project(notes=project.notes, settings=project.settings, step=project.step)
+    elsewhere = {pair for batch in later for pair in _placed(batch)}
+    first = _part(pile, [pair not in elsewhere for pair in _placed(pile)])
+    return _with_known(project, *known, [first if first.items else project.batches.piles[0], *later])
+
+
+def with_more_known(project: Project, batch: Batch, labels: Sequence[str]) -> Project:
+    """KNOWN as it is now. A photo that it no longer lists stays, since its drive may only be away."""
+    before, listed = project.batches.known, set(batch.keys)
+    gone = _part(before, [key not in listed for key in before.keys])
+    items = [*batch.items, *gone.moved(gone.files(), batch.root).items]
+    batch = replace(batch, items=items, keys=[*batch.keys, *gone.keys], labels=gone.labels, source=before.source)
+    return _with_known(project, batch, labels, project.batches.piles)
+
+
+def _with_known(project: Project, batch: Batch, labels: Sequence[str], piles: Sequence[Batch]) -> Project:
+    """`labels` are those of the first items. Any others have their classes in `batch` already."""
+    classes, numbers, before = project.classes, {}, project.batches.known
+    for label in dict.fromkeys(labels):
+        classes, numbers[label] = classes.with_known(label)
+    batch = replace(batch, labels=[*map(numbers.__getitem__, labels), *batch.labels])
+    _warn_of_contradictions(batch, classes)
+    # A photo that has been put into a known class since it was answered is of that class.
+    had = set(zip(before.keys, classes.roots[list(before.labels)].tolist(), strict=True))
+    given = dict(set(zip(batch.keys, classes.roots[list(batch.labels)].tolist(), strict=True)) - had)
+    answers = {key: given.get(key, number) for key, number in project.answers.items()}
+    return replace(project, classes=classes, answers=answers).with_batches(batch, *piles)
+
+
+def with_added(project: Project, batch: Batch) -> Project:
+    """What is new in `batch` becomes the next batch. Photos that have only moved are found again."""
+    entries, files, placed = list(project.batches.entries), batch.files(), _placed(batch)
+    had = {pair for pile in project.batches.piles for pair in _placed(pile)}
+    is_fresh = [pair not in had for pair in placed]
+    homes: dict[bytes, list[int]] = {}
+    for place in filter(is_fresh.__getitem__, range(len(files))):
+        homes.setdefault(batch.keys[place], []).append(place)
+    for number, pile in enumerate(entries[1:], 1):
+        there = pile.files()
+        for row, key in enumerate(pile.keys):
+            if homes.get(key) and not _is_at(there[row], pile.items[row], key):
+                place = homes[key].pop(0)
+                there[row], is_fresh[place] = files[place], False
+        entries[number] = pile.moved(there, _common_root(pile, there))
+    fresh, in_pile = _part(batch, is_fresh), {key for _, key in had}
+    if in_pile.issuperset(fresh.keys):  # nothing, or a second copy of what is there
+        return project.with_batches(*entries)
+    _refuse_old_frames(batch, in_pile)
+    return replace(project, settings=project.settings.for_more_photos()).with_batches(*entries, fresh)
+
+
+def _refuse_old_frames(batch: Batch, had: set[bytes]) -> None:
+    """Cameras reuse their file names, so a detector's file may be found to fit the frames of an earlier batch."""
+    frames = {frame_key(key): file for key, file in zip(batch.keys, batch.files(), strict=True)}
+    agreed, earlier = {frame_key(key) for key in batch.keys if key in had}, set(map(frame_key, had))
+    redrawn = [file for frame, file in frames.items() if frame in earlier and frame not in agreed]
+    if 2 * len(redrawn) > len(frames) - len(agreed):
+        raise UserError(
+            f"These boxes would be cut from frames that an earlier batch has with other boxes, such as {redrawn[0]}. "
+            "Put the file of boxes into the folder of its own frames."
+        )
+
+
+def follow(old: Path, new: Path, path: str) -> str:
+    """Where `path` is, once the folder `old` has become `new`. All three are real."""
+    return str(new / Path(path).relative_to(old)) if Path(path).is_relative_to(old) else path
+
+
+def relocated(batches: Batches, old: Path, new: Path) -> tuple[list[Batch], int]:
+    """With all that was within `old` at the same place within `new`, and the number of items that this is."""
+    moved, arrivals = [], []
+    for batch in batches.entries:
+        before = batch.files()
+        files = [follow(old, new, file) for file in before]
+        moved.append(batch.moved(files, Path(follow(old, new, str(batch.root)))))
+        arrivals += [
+            (file, item, key)
+            for file, item, key, was in zip(files, batch.items, batch.keys, before, strict=True)
+            if file != was
+        ]
+    if not arrivals:
+        roots = ", ".join(dict.fromkeys(str(batch.root) for batch in batches.entries if batch.items))
+        raise UserError(f"No photo of this result would move from {old} to {new}. They were last seen in: {roots}")
+    if not any(_is_at(*arrival) for arrival in spread(arrivals)):
+        raise UserError(f"{new} does not hold those photos: {arrivals[0][0]} is missing or another one. Check NEW.")
+    return moved, len(arrivals)
+
+
+def _is_at(file: str, item: Item, key: bytes) -> bool:
+    try:
+        return item_key(content_key(file), item.box) == key
+    except UnreadableImage:
+        return False
+
+
+def _placed(batch: Batch) -> list[tuple[str, bytes]]:
+    """Each item's real file, and its content."""
+    real = cache(os.path.realpath)
+    files = (f"{real(folder)}{os.sep}{name}" for folder, name in map(os.path.split, batch.files()))
+    return list(zip(files, batch.keys, strict=True))
+
+
+def _part(batch: Batch, chosen: Sequence[bool]) -> Batch:
+    columns: Mapping[str, Sequence[object]] = dict(items=batch.items, keys=batch.keys, labels=batch.labels)
+    return Batch(**vars(batch) | {name: list(compress(column, chosen)) for name, column in columns.items()})
+
+
+def _common_root(batch: Batch, files: Sequence[str]) -> Path:
+    """The folder from which most of the batch's paths lead to their one of `files`."""
+    tails = (os.sep + os.path.normpath(item.path) for item in batch.items)
+    roots = Counter(file.removesuffix(tail) for file, tail in zip(files, tails, strict=True) if file.endswith(tail))
+    return Path(roots.most_common(1)[0][0] or os.sep) if roots else batch.root
+
+
+def _warn_of_contradictions(known: Batch, classes: Classes) -> None:
+    firsts: dict[bytes, int] = {}
+    titles, files = [classes.titles[number] for number in known.labels], known.files()
+    pairs = [(firsts.setdefault(key, row), row) for row, key in enumerate(known.keys)]
+    if twins := [(first, row) for first, row in pairs if titles[first] != titles[row]]:
+        one, other = twins[0]
+        warnings.warn(
+            f"{len(twins)} known image(s) are in two classes: {files[one]} is {titles[one]!r}, and the same image "
+            f"{files[other]} is {titles[other]!r}. Keep each in one class.",
+            stacklevel=2,
+        )

@@ -1,0 +1,122 @@
+"""Fitting a project's features, with all that a person has said about them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mmncd.discovery.arrays import in_chunks
+from mmncd.discovery.checks import self_check
+from mmncd.discovery.fitting import Fit, Job, Method, by_kmeans, by_prototypes
+from mmncd.discovery.options import JUNK, UNLABELLED
+from mmncd.discovery.relearning import refit, uncontested
+from mmncd.discovery.rows import Features, some_rows
+from mmncd.errors import UserError
+from mmncd.project.advice import warnings_about
+from mmncd.project.batches import about_missing
+from mmncd.project.features import Embedded, embedded
+from mmncd.project.model import Model, finished, fit_model, looks_of, with_scores
+from mmncd.project.project import Project
+from mmncd.project.settings import Findings
+from mmncd.project.store import Store
+
+
+def learn(store: Store, project: Project, num_new: int | None = None, afresh: bool = False) -> Project:
+    """Guess a class for every photo that has no answer.
+
+    Args:
+        num_new: The number of new classes, the named ones included. By default it stays if a person chose it.
+        afresh: As `discover` does: keep only the classes that a person has touched, and run the self-check.
+    """
+    data = embedded(store, project)
+    if not data.usable.any():
+        raise UserError(f"Nothing can be learnt. {about_missing(project.batches.missing_folders() or [store.folder])}")
+    looks, owners = looks_of(project, data)
+    is_junk = _junk(project, data, looks, owners)
+    rows = np.flatnonzero(data.usable & ~is_junk)
+    if not len(rows):
+        raise UserError("Every image is junk, so there is nothing to learn from. Move some back to a class.")
+    features = data.features if len(rows) == len(looks) else some_rows(data.features, rows)
+    found, num_held = _fit(project, features, rows, looks[rows], owners, num_new, afresh)
+
+    # The fit has numbered its own classes after the looks.
+    classes = project.classes.with_more(found.num_new)
+    ids, origins = np.r_[owners, len(project.classes) : len(classes)][found.labels], project.guesses["id"][rows]
+    stays = project.labelled[rows] | (classes.roots[origins] == ids)
+    learnt = replace(project, classes=classes).guess(
+        rows, id=np.where(stays, origins, ids), confidence=found.confidence
+    )
+    learnt = learnt.guess(np.flatnonzero(is_junk & ~project.answered), id=JUNK, confidence=0.5)
+    model = finished(store, learnt, data, *fit_model(learnt, data, *looks_of(learnt, data)))
+
+    score = self_check(found) if afresh else project.findings.self_check
+    ends = [end + num_held for end in found.draft.likely]
+    ends += [len(learnt.new_classes)] if found.draft.job.num_new is None else []
+    # Classes that went on from before are not the fit's own, and do not count towards a count that was asked for.
+    asked = None if project.new_classes else found.draft.job.num_new
+    findings = replace(
+        _about_classes(learnt, model),
+        self_check=score and round(score, 4),
+        num_new_range=[min(ends), max(ends)],
+        warnings=list(warnings_about(found, features, score, asked)),
+    )
+    return replace(with_scores(learnt, data, model), findings=findings)
+
+
+def method_named(name: str) -> Method:
+    if name == "iic":
+        from mmncd.engine.iic_on_features import by_iic  # only this method needs the Runner
+
+        return by_iic
+    return by_kmeans if name == "kmeans" else by_prototypes
+
+
+def _junk(project: Project, data: Embedded, looks: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """[row]: whether a person has discarded it, or it looks like a kind of photo that they have."""
+    is_junk, rows = project.answered & (project.ids == JUNK), np.flatnonzero(data.usable & ~project.labelled)
+    if JUNK in owners:
+        model, _ = fit_model(project, data, looks, owners)
+        is_junk[rows] = in_chunks(lambda chunk: model.is_junk(data.features[chunk]), rows)
+    return is_junk
+
+
+def _fit(
+    project: Project,
+    features: Features,
+    rows: np.ndarray,
+    before: np.ndarray,
+    owners: np.ndarray,
+    num_new: int | None,
+    afresh: bool,
+) -> tuple[Fit, int]:
+    """A fit of `rows`, in which each look is a class, and the number of new classes that it had to keep."""
+    classes, settings, new = project.classes, project.settings, set(project.new_classes)
+    labels, pile = np.where(project.labelled[rows], before, UNLABELLED), rows >= project.batches.num_known
+    shaped = {look for look in np.unique(before[before >= 0]).tolist() if look >= len(classes) or classes[look].is_held}
+    held = shaped | {number for number in new if classes[number].name or number in labels}
+    calm = set(uncontested(some_rows(features, pile), labels[pile], before[pile]))
+    may_add = afresh or UNLABELLED in before
+    if not afresh:
+        held |= new & calm
+    is_answer = project.answered[rows] & pile
+    closed = set(project.present) - new - held - set(labels[is_answer].tolist()) if settings.all_new else set()
+    if num_new is not None or not settings.num_new_estimated:
+        least = 0 if held or set(labels.tolist()) - {UNLABELLED, *closed} else 1  # the pile must have somewhere to go
+        wanted = (len(new) if num_new is None else num_new) - len(held & new)
+        num_new = min(max(wanted, least), int(np.sum(labels == UNLABELLED)))
+    job = Job(num_new, tuple(sorted(closed)), method_named(settings.method))
+    whole = calm if may_add else calm & shaped
+    return refit(features, labels, before, sorted(held), job, len(owners) if may_add else None, whole), len(held & new)
+
+
+def _about_classes(project: Project, model: Model) -> Findings:
+    """A class's first look stands for it."""
+    numbers, looks = np.unique(model.owners, return_index=True)
+    numbers, looks = numbers[numbers >= 0], looks[numbers >= 0]
+    prototypes, is_new = model.classifier.prototypes[looks], project.classes.are_new[numbers]
+    nearest = [] if is_new.all() else numbers[~is_new][(prototypes[is_new] @ prototypes[~is_new].T).argmax(1)].tolist()
+    usual = model.classifier.usual_similarity[looks].round(4)
+    return replace(
+        project.findings,
+        nearest_known=list(zip(numbers[is_new].tolist(), nearest, strict=False)),
+        usual_similarity=list(zip(numbers.tolist(), usual.tolist(), strict=True)),
+    )

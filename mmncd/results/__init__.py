@@ -1,1 +1,0 @@
-"""What `discover` leaves on disk."""
