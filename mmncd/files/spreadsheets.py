@@ -6,8 +6,10 @@ from decimal import Context, Decimal
 
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d{1,4})?%?")
 # As English and the larger languages of Europe begin them.
-MONTHS = "jan|ene|gen|янв feb|fév|fev|фев mar|mär|mrz|mrt|мар apr|abr|avr|апр may|mai|mag|mei|maj|ма[йя]"
-MONTHS += " jun|juin|giu|июн jul|juil|lug|июл aug|ago|aoû|авг sep|set|сен oct|okt|ott|out|окт nov|ноя dec|dez|déc|dic|дек"
+MONTHS = (
+    "jan|ene|gen|янв feb|fév|fev|фев mar|mär|mrz|mrt|мар apr|abr|avr|апр may|mai|mag|mei|maj|ма[йя] jun|juin|giu|июн "
+    "jul|juil|lug|июл aug|ago|aoû|авг sep|set|сен oct|okt|ott|out|окт nov|ноя dec|dez|déc|dic|дек"
+)
 MONTH = rf"(?:{MONTHS.replace(' ', '|')})(?:[^\W\d]\.?|ch|il|ust|uary|ruary|tember|ober|ember|\.)?"
 SPELT = rf"\d\d?[-./ ]*{MONTH}([-./ ]+\d{{2,4}})?|{MONTH}[-./ ]*\d{{1,4}}(,? \d{{4}})?"
 TYPED_DATE = re.compile(rf"\d{{1,4}}([-/.:]\d{{1,4}}){{1,2}}\.?|{SPELT}")

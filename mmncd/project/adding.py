@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import compress
@@ -163,8 +163,8 @@ def _placed(batch: Batch) -> list[tuple[str, bytes]]:
 
 
 def _part(batch: Batch, chosen: Sequence[bool]) -> Batch:
-    columns: Mapping[str, Sequence[object]] = dict(items=batch.items, keys=batch.keys, labels=batch.labels)
-    return Batch(**vars(batch) | {name: list(compress(column, chosen)) for name, column in columns.items()})
+    items, keys = list(compress(batch.items, chosen)), list(compress(batch.keys, chosen))
+    return replace(batch, items=items, keys=keys, labels=list(compress(batch.labels, chosen)))
 
 
 def _common_root(batch: Batch, files: Sequence[str]) -> Path:

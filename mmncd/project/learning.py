@@ -31,8 +31,8 @@ def learn(store: Store, project: Project, num_new: int | None = None, afresh: bo
     if not data.usable.any():
         raise UserError(f"Nothing can be learnt. {about_missing(project.batches.missing_folders() or [store.folder])}")
     looks, owners = looks_of(project, data)
-    is_junk = _junk(project, data, looks, owners)
-    rows = np.flatnonzero(data.usable & ~is_junk)
+    junk = _junk_shares(project, data, looks, owners)
+    rows = np.flatnonzero(data.usable & (junk == 0) & ~(project.answered & (project.ids == JUNK)))
     if not len(rows):
         raise UserError("Every image is junk, so there is nothing to learn from. Move some back to a class.")
     features = data.features if len(rows) == len(looks) else some_rows(data.features, rows)
@@ -45,7 +45,7 @@ def learn(store: Store, project: Project, num_new: int | None = None, afresh: bo
     learnt = replace(project, classes=classes).guess(
         rows, id=np.where(stays, origins, ids), confidence=found.confidence
     )
-    learnt = learnt.guess(np.flatnonzero(is_junk & ~project.answered), id=JUNK, confidence=0.5)
+    learnt = learnt.guess(np.flatnonzero(junk), id=JUNK, confidence=junk[junk > 0])
     model = finished(store, learnt, data, *fit_model(learnt, data, *looks_of(learnt, data)))
 
     score = self_check(found) if afresh else project.findings.self_check
@@ -70,13 +70,13 @@ def method_named(name: str) -> Method:
     return by_kmeans if name == "kmeans" else by_prototypes
 
 
-def _junk(project: Project, data: Embedded, looks: np.ndarray, owners: np.ndarray) -> np.ndarray:
-    """[row]: whether a person has discarded it, or it looks like a kind of photo that they have."""
-    is_junk, rows = project.answered & (project.ids == JUNK), np.flatnonzero(data.usable & ~project.labelled)
+def _junk_shares(project: Project, data: Embedded, looks: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """[row]: above 0 for a guess that looks like a kind of photo which a person has discarded."""
+    shares, rows = np.zeros(len(looks)), np.flatnonzero(data.usable & ~project.labelled)
     if JUNK in owners:
         model, _ = fit_model(project, data, looks, owners)
-        is_junk[rows] = in_chunks(lambda chunk: model.is_junk(data.features[chunk]), rows)
-    return is_junk
+        shares[rows] = in_chunks(lambda chunk: model.junk_shares(data.features[chunk]), rows)
+    return shares
 
 
 def _fit(

@@ -32,7 +32,7 @@ from mmncd.project.edits import adopt_table
 from mmncd.project.features import embed_items, embedded, keep_encoder, keep_images
 from mmncd.project.packing import at_best_root
 from mmncd.project.project import Project
-from mmncd.project.settings import Findings, Settings
+from mmncd.project.settings import Settings
 from mmncd.project.store import FORMAT_VERSION, Store
 from mmncd.project.table import ASSIGNMENTS, DETAILS
 
@@ -280,7 +280,7 @@ def _with_findings(project: Project, summary: Mapping[str, Any]) -> Project:
     given = {key: summary[key] for key in ("run", "self_check", "num_new_range", "warnings") if key in summary}
     pairs: dict[str, Any] = dict(nearest_known=nearest, usual_similarity=usual)
     pairs = {name: [pair for pair in values if None not in pair] for name, values in pairs.items()}
-    return replace(project, findings=Findings(**{"run": project.findings.run} | given | pairs))
+    return replace(project, findings=replace(project.findings, **given, **pairs))
 
 
 def _without_projection(saved: dict[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from hashlib import sha256
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from mmncd.discovery.arrays import in_chunks, renumber, sample_by_class
 from mmncd.discovery.classifier import Classifier
@@ -26,12 +27,14 @@ class Model:
     owners: np.ndarray  # [look]: its class, or JUNK
     threshold: float | None = None  # the novelty above which a photo fits no class
 
-    def is_junk(self, features: np.ndarray) -> np.ndarray:
-        """What is unlike everything may be nearest to junk. So its cosine must be halfway to that of junk itself."""
+    def junk_shares(self, features: np.ndarray) -> np.ndarray:
+        """The confidence that each image is junk, or 0 if it is not likely to be."""
         cosines, is_junk = self.classifier.cosines(features), self.owners == JUNK
         nearest_class = cosines[:, ~is_junk].max(1, keepdims=True)
+        # What is unlike everything may be nearest to junk. So its cosine must be halfway to that of junk itself.
         halfway = (nearest_class + self.classifier.usual_similarity[is_junk]) / 2
-        return (cosines[:, is_junk] > np.maximum(nearest_class, halfway)).any(1)
+        is_likely = (cosines[:, is_junk] > np.maximum(nearest_class, halfway)).any(1)
+        return is_likely * softmax(cosines / TEMPERATURE, axis=1)[:, is_junk].sum(1)
 
 
 def looks_of(project: Project, data: Embedded) -> tuple[np.ndarray, np.ndarray]:

@@ -43,7 +43,7 @@ def _batch_as_json(batch: Batch, folder: Path) -> dict[str, Any]:
 
 def _as_batch(content: dict[str, Any], folder: Path) -> Batch:
     items = [Item(path, box and Box(*box)) for path, box in content["items"]]
-    batch = Batch(**content | dict(items=items, keys=list(map(bytes.fromhex, content["keys"]))))
+    batch = replace(Batch(**content), items=items, keys=list(map(bytes.fromhex, content["keys"])))
     return at_best_root(batch, [folder / root for root in content["root"]])
 
 

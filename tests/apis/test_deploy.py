@@ -6,9 +6,11 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import FIXTURES, ROOT, run, train_folders, write_folders
-from piles import discover_tiny, write_dinov2, write_images
+from PIL import Image
+from piles import discover_tiny, in_the_page, write_dinov2, write_images
 
 import mmncd
 from mmncd import UserError, cli
@@ -37,13 +39,17 @@ def test_a_discovered_model_with_its_names_and_threshold():
     discover_tiny()
     Path("names.csv").write_text("label,name\nnew_00,黄\n", encoding="utf-8")
     mmncd.refit("out", names="names.csv")
+    in_the_page("merge", 6, 1)
     write_images("unseen", (20, 20, 20), 1)
     cli.run(["deploy", "out", "--out", "model.onnx"])
-    assert assert_same_answers("out", ["pile/yellow/0.png", "known/NA/0.png", "unseen/0.png"]) == [
+    assert assert_same_answers("out", ["pile/yellow/0.png", "pile/pink/0.png", "unseen/0.png"]) == [
         "黄",
         "NA",
         "unknown",
     ]
+    grey = np.array(Image.open("known/grey/0.png").convert("L"), np.uint16)
+    Image.fromarray(grey * 257).save("deep.png")
+    assert assert_same_answers("out", ["deep.png"]) == ["grey"]
     for out, message in [("model.onnx", "--overwrite"), ("model.pt", r"ends in \.onnx")]:
         with pytest.raises(UserError, match=message):
             mmncd.deploy("out", out)
@@ -56,7 +62,6 @@ def test_a_trained_model():
     assert_same_answers("run", sorted(Path("photos/test").glob("*/0.*")))
 
 
-@pytest.mark.filterwarnings("ignore:.*format 1")
 def test_a_result_of_format_1():
     shutil.copytree(FIXTURES / "discovery_v1", "old")
     mmncd.deploy("old/result", "model.onnx")
