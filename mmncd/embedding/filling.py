@@ -99,7 +99,7 @@ def _content_keys(frames: Sequence[Frame], network: Network, title: str) -> list
         return content_key(frame.source if isinstance(frame.source, str) else network.framing.read(frame.source))
 
     batches = (frames[start : start + 256] for start in range(0, len(frames), 256))
-    keys = (key for batch in read_ahead(key, batches, MAX_THREADS) for key in batch)
+    keys = (key for batch in read_ahead(key, batches, MAX_THREADS, share=16) for key in batch)
     return list(tqdm(keys, title, len(frames), unit="image", disable=not frames))
 
 

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -87,9 +88,12 @@ def describe_batches(
 
 
 def read_ahead(
-    read: Callable[[Given], Result], batches: Iterable[Sequence[Given]], max_threads: int
+    read: Callable[[Given], Result], batches: Iterable[Sequence[Given]], max_threads: int, share: int = 1
 ) -> Iterator[list[Result | UnreadableImage]]:
-    """A failure takes its image's place, so that the rest go on. Threads stay two batches ahead, to bound memory."""
+    """A failure takes its image's place, so that the rest go on. Threads stay two batches ahead, to bound memory.
+
+    A thread takes `share` images at once. Handing over a single small file costs more than reading it.
+    """
 
     def attempt(image: Given) -> Result | UnreadableImage:
         try:
@@ -100,7 +104,8 @@ def read_ahead(
     pool, ahead = ThreadPoolExecutor(min(_own_cores(), max_threads)), deque[Iterator[Result | UnreadableImage]]()
     try:
         for batch in batches:
-            ahead.append(pool.map(attempt, batch))
+            parts = (batch[start : start + share] for start in range(0, len(batch), share))
+            ahead.append(chain.from_iterable(pool.map(lambda part: list(map(attempt, part)), parts)))
             if len(ahead) > 2:
                 yield list(ahead.popleft())
         yield from map(list, ahead)

@@ -2,13 +2,16 @@
 
 import os
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import compress
 from pathlib import Path
 
+import numpy as np
+
+from mmncd.discovery.options import UNLABELLED
 from mmncd.embedding.keys import content_key, frame_key, item_key
 from mmncd.errors import UserError
 from mmncd.files.images import UnreadableImage
@@ -56,14 +59,22 @@ def as_batch(listing: Listing, keys: Sequence[bytes | UnreadableImage]) -> Known
 
 def with_inputs(project: Project, known: Known, pile: Batch) -> Project:
     """As `discover` does: these replace the known photos and the first pile. Later batches stay."""
-    later = project.batches.piles[1:]
+    later, rest = _found_again([*_tail(project.batches, pile), *project.batches.piles[1:]], pile)
     if project.is_reviewed or later:
         project = replace(project, classes=Classes(tuple(replace(item, is_new=True) for item in project.classes)))
     else:
         project = Project(notes=project.notes, settings=project.settings, step=project.step)
-    elsewhere = {pair for batch in later for pair in _placed(batch)}
-    first = _part(pile, [pair not in elsewhere for pair in _placed(pile)])
-    return _with_known(project, *known, [first if first.items else project.batches.piles[0], *later])
+    return _with_known(project, *known, [rest if rest.items else project.batches.piles[0], *later])
+
+
+def _tail(batches: Batches, pile: Batch) -> list[Batch]:
+    """If the first batch may be several, whatever follows the `pile` within it was added."""
+    if not (batches.piles and (first := batches.piles[0]).may_be_several):
+        return []
+    given = set(pile.keys)
+    end = max((place for place, key in enumerate(first.keys) if key in given), default=len(first.keys))
+    tail = _part(replace(first, may_be_several=False, skipped=()), [place > end for place in range(len(first.keys))])
+    return [tail] if tail.items else []
 
 
 def with_more_known(project: Project, batch: Batch, labels: Sequence[str]) -> Project:
@@ -78,8 +89,12 @@ def with_more_known(project: Project, batch: Batch, labels: Sequence[str]) -> Pr
 def _with_known(project: Project, batch: Batch, labels: Sequence[str], piles: Sequence[Batch]) -> Project:
     """`labels` are those of the first items. Any others have their classes in `batch` already."""
     classes, numbers, before = project.classes, {}, project.batches.known
+    rows = [project.batches.row_of.get(key, -1) for key in batch.keys]
+    votes = Counter(zip(labels, np.r_[project.ids, UNLABELLED][rows].tolist(), strict=False))
     for label in dict.fromkeys(labels):
-        classes, numbers[label] = classes.with_known(label)
+        # One class's label may have become another's name. Then the photos tell which is meant.
+        is_name = votes[label, classes.find(label)] > votes[label, classes.find(label, label_first=True)]
+        classes, numbers[label] = classes.with_known(label, label_first=not is_name)
     batch = replace(batch, labels=[*map(numbers.__getitem__, labels), *batch.labels])
     _warn_of_contradictions(batch, classes)
     # A photo that has been put into a known class since it was answered is of that class.
@@ -91,24 +106,29 @@ def _with_known(project: Project, batch: Batch, labels: Sequence[str], piles: Se
 
 def with_added(project: Project, batch: Batch) -> Project:
     """What is new in `batch` becomes the next batch. Photos that have only moved are found again."""
-    entries, files, placed = list(project.batches.entries), batch.files(), _placed(batch)
-    had = {pair for pile in project.batches.piles for pair in _placed(pile)}
-    is_fresh = [pair not in had for pair in placed]
-    homes: dict[bytes, list[int]] = {}
-    for place in filter(is_fresh.__getitem__, range(len(files))):
-        homes.setdefault(batch.keys[place], []).append(place)
-    for number, pile in enumerate(entries[1:], 1):
+    piles, fresh = _found_again(project.batches.piles, batch)
+    had = {key for pile in piles for key in pile.keys}
+    if had.issuperset(fresh.keys):  # nothing, or a second copy of what is there
+        return project.with_batches(project.batches.known, *piles)
+    _refuse_old_frames(batch, had)
+    project = replace(project, settings=project.settings.for_more_photos())
+    return project.with_batches(project.batches.known, *piles, fresh)
+
+
+def _found_again(piles: Sequence[Batch], batch: Batch) -> tuple[list[Batch], Batch]:
+    """The `piles`, with those of their photos that have moved into `batch` followed there, and the rest of `batch`."""
+    had, files = {pair for pile in piles for pair in _placed(pile)}, batch.files()
+    is_fresh, homes, followed = [pair not in had for pair in _placed(batch)], defaultdict(list), []
+    for place in compress(range(len(files)), is_fresh):
+        homes[batch.keys[place]].append(place)
+    for pile in piles:
         there = pile.files()
         for row, key in enumerate(pile.keys):
             if homes.get(key) and not _is_at(there[row], pile.items[row], key):
                 place = homes[key].pop(0)
                 there[row], is_fresh[place] = files[place], False
-        entries[number] = pile.moved(there, _common_root(pile, there))
-    fresh, in_pile = _part(batch, is_fresh), {key for _, key in had}
-    if in_pile.issuperset(fresh.keys):  # nothing, or a second copy of what is there
-        return project.with_batches(*entries)
-    _refuse_old_frames(batch, in_pile)
-    return replace(project, settings=project.settings.for_more_photos()).with_batches(*entries, fresh)
+        followed.append(pile.moved(there, _common_root(pile, there)))
+    return followed, _part(batch, is_fresh)
 
 
 def _refuse_old_frames(batch: Batch, had: set[bytes]) -> None:
@@ -130,22 +150,22 @@ def follow(old: Path, new: Path, path: str) -> str:
 
 def relocated(batches: Batches, old: Path, new: Path) -> tuple[list[Batch], int]:
     """With all that was within `old` at the same place within `new`, and the number of items that this is."""
-    moved, arrivals = [], []
+    moved, count, wanted = [], 0, []
     for batch in batches.entries:
         before = batch.files()
         files = [follow(old, new, file) for file in before]
-        moved.append(batch.moved(files, Path(follow(old, new, str(batch.root)))))
-        arrivals += [
-            (file, item, key)
-            for file, item, key, was in zip(files, batch.items, batch.keys, before, strict=True)
-            if file != was
-        ]
-    if not arrivals:
+        rows = [row for row, file in enumerate(files) if file != before[row]]
+        wanted += [files[row] for row in rows[:1]]
+        # A camera's card may have held several batches in turn, of which only one has gone to `new`.
+        if any(_is_at(files[row], batch.items[row], batch.keys[row]) for row in spread(rows)):
+            batch, count = batch.moved(files, Path(follow(old, new, str(batch.root)))), count + len(rows)
+        moved.append(batch)
+    if not wanted:
         roots = ", ".join(dict.fromkeys(str(batch.root) for batch in batches.entries if batch.items))
         raise UserError(f"No photo of this result would move from {old} to {new}. They were last seen in: {roots}")
-    if not any(_is_at(*arrival) for arrival in spread(arrivals)):
-        raise UserError(f"{new} does not hold those photos: {arrivals[0][0]} is missing or another one. Check NEW.")
-    return moved, len(arrivals)
+    if not count:
+        raise UserError(f"{new} does not hold those photos: {wanted[0]} is missing or another one. Check NEW.")
+    return moved, count
 
 
 def _is_at(file: str, item: Item, key: bytes) -> bool:

@@ -28,6 +28,7 @@ class Batch:
     skipped: Sequence[tuple[str, str]] = ()  # paths and reasons
     is_folder: bool = False  # `root` was scanned for images, so no output may go into it
     prefix: str = ""  # leads from the first pile to `root`, for the paths in tables
+    may_be_several: bool = False  # batches may have been appended to it, with no record of where they begin
     # Only the known photos have these.
     labels: Sequence[int] = ()  # [item]: its class
     source: Mapping[str, str | None] = field(default_factory=dict)  # a path from `root`, and a table's two columns
@@ -112,9 +113,9 @@ class Batches:
 
     @cached_property
     def identities(self) -> list[str]:
-        """[row]: a name that outlasts any move, and that tells exact copies apart."""
+        """[row]: a name that outlasts any move, and that tells exact copies in the pile apart. Known rows have none."""
         copies: dict[bytes, Iterator[int]] = defaultdict(count)
-        return [f"{key.hex()}/{next(copies[key])}" for key in self.keys]
+        return [""] * self.num_known + [f"{key.hex()}/{next(copies[key])}" for key in self.keys[self.num_known :]]
 
     @cached_property
     def edition(self) -> str:

@@ -83,10 +83,14 @@ class Classes:
             return self, number
         return self.with_more(1).changed(len(self), name=plain(text)), len(self)
 
-    def with_known(self, label: str) -> tuple["Classes", int]:
-        if (number := self.find(label, label_first=True)) is None:
+    def with_known(self, label: str, label_first: bool = True) -> tuple["Classes", int]:
+        if (number := self.find(label, label_first)) is None:
             return Classes((*self, Class(label, is_new=False))), len(self)
         return self.changed(number, is_new=False) if self[number].is_new else self, number
+
+    def sparing(self, later: "Classes") -> "Classes":
+        """With the labels that came `later` as empty classes, so that none of them ever means another class."""
+        return Classes((*self, *(Class(c.label) for c in later.entries[len(self) :] if self.find(c.label) is None)))
 
     def changed(self, number: int, **fields: Any) -> "Classes":
         return Classes((*self.entries[:number], replace(self[number], **fields), *self.entries[number + 1 :]))

@@ -50,6 +50,8 @@ def discover_into(
     with store.writing() as earlier:
         project = replace(earlier if earlier.step else salvaged, settings=settings)
         project = with_inputs(project, (replace(examples, source=source), labels), batch)
+        if gone := len(earlier.batches.row_of.keys() - project.batches.row_of.keys()):
+            logger.info("%d image(s) are no longer among the inputs, and leave. `mmncd undo` brings them back.", gone)
         return store.save(learn(store, project, num_new, afresh=True).as_new_run(), f"discovering in {batch.root.name}")
 
 

@@ -4,7 +4,9 @@ They may save a copy that has been open for hours. So every row carries the step
 that differs from the project as it was at that step.
 """
 
+import re
 import warnings
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -18,14 +20,13 @@ from mmncd.errors import UserError
 from mmncd.files.names import same_name
 from mmncd.files.spreadsheets import may_become
 from mmncd.files.tables import read_whole_table
-from mmncd.listings.items import BOX_COLUMNS
+from mmncd.listings.items import BOX_COLUMNS, has_boxes
 from mmncd.project.corrections import Numbers, as_typed, box_of, find_typed, in_batch, in_words, typed_box, with_typed
 from mmncd.project.marks import digest_of, mark, marked
 from mmncd.project.project import Project
 from mmncd.project.store import Store
 from mmncd.project.table import ASSIGNMENTS, COLUMNS, DETAILS, STAMP
 
-OURS = (*COLUMNS, *BOX_COLUMNS, *DETAILS, STAMP)
 UNSTAMPED = 0  # stands for the step of a copy that has lost that column
 
 
@@ -38,15 +39,19 @@ class Cell(NamedTuple):
     text: str
 
     @property
-    def name(self) -> str:
-        return f"{self.copy.project.batches.identities[self.row]} {self.column}"
+    def identity(self) -> str:
+        return self.copy.project.batches.identities[self.row]
 
     @property
-    def is_as_written(self) -> bool:
+    def name(self) -> str:
+        return f"{self.identity} {self.column}"
+
+    @property
+    def written(self) -> str:
         project = self.copy.project
-        if self.column != "label":
-            return self.text == project.notes.get(self.column, {}).get(project.batches.identities[self.row], "")
-        return _is_same(project.classes.titles[project.ids[self.row]], self.text)
+        if self.column == "label":
+            return project.classes.titles[project.ids[self.row]]
+        return project.notes.get(self.column, {}).get(self.identity, "")
 
 
 class Copy:
@@ -80,7 +85,8 @@ class Copy:
         rows = [now.batches.row_of.get(then.batches.keys[row], -1) for row in np.flatnonzero(then.ids == was).tolist()]
         ids = np.r_[now.ids, -1][rows]
         ids, namesake = ids[ids >= 0], now.classes.find(then.classes[was].title)
-        if not len(ids) or ((then.classes[was].name or not then.classes[was].is_new) and namesake in ids):
+        # In another run, its label may have gone to a class that merely shares a few photos with it.
+        if not len(ids) or np.mean(ids == namesake) > (then.findings.run != now.findings.run) / 4:
             return namesake
         return int(np.bincount(ids).argmax())
 
@@ -89,7 +95,7 @@ def take_edits(store: Store) -> str:
     """Make what a person has changed in assignments.csv the next step. Return the digest of the file that was read."""
     file, written = store.folder / ASSIGNMENTS, marked(store, ASSIGNMENTS)
     digest = digest_of(file)
-    if not (written and digest) or digest == written.digest:
+    if not (written and digest) or digest == written.digest or file.stat().st_size <= len(BOM_UTF8):  # a failed save
         return digest
     header, cells = _read(store, file, written.step)
     with store.writing() as project:
@@ -115,45 +121,68 @@ def adopt_table(store: Store, project: Project, labels: Sequence[str]) -> None:
 
 def _read(store: Store, file: Path, last_written: int) -> tuple[list[str], list[Cell]]:
     """The person's own columns, and every cell of those and of the labels."""
+    copy_at, newest, cells = cache(lambda step: Copy(store.load(step))), store.step, []
     header, lines = read_whole_table(file, ["path", "label"])
-    header = [name.lower() if name.lower() in OURS else name for name in header]
-    own, stamps = [name for name in header if name not in OURS], set(map(str, range(1, store.step + 1)))
-    if (
-        lines
-        and STAMP in header
-        and not lines[max(lines)][header.index(STAMP)]
-        and file.read_bytes()[-1] not in b"\r\n\0"
-    ):
-        del lines[max(lines)]  # the file is cut off within this line
-    copy_at, cells = cache(lambda step: Copy(store.load(step))), []
-    for line, texts in lines.items():
-        given = dict(zip(header, texts, strict=False))
+    ours = {*COLUMNS, *DETAILS, STAMP, *BOX_COLUMNS * has_boxes(copy_at(last_written).project.batches.items)}
+    header = _told_apart(header, ours)
+    own, rows = (
+        [name for name in header if name not in ours],
+        [dict(zip(header, r, strict=False)) for r in lines.values()],
+    )
+    if rows and rows[-1].get(STAMP) == "" and file.read_bytes()[-1] not in b"\r\n\0":
+        rows.pop()  # the file is cut off within this line
+    for line, given in zip(lines, rows, strict=False):
         if given["path"] or given["label"]:
-            stamp = int(text) if (text := given.get(STAMP, "").partition(".")[0]) in stamps else UNSTAMPED
+            stamp = int(found[0]) if (found := re.match(r"\d{1,9}", given.get(STAMP, ""))) else UNSTAMPED
+            if stamp > newest:
+                raise UserError(
+                    f"Line {line} of {file} is from step {stamp}, and the result has only {newest}. If the result is "
+                    "from a backup, move the table away. You can then give its labels to `mmncd refit --corrections`."
+                )
             row = (copy := copy_at(stamp or last_written)).row_of(given, line, file)
             cells += [Cell(line, stamp, copy, row, column, given[column]) for column in ("label", *own)]
     return own, cells
 
 
+def _told_apart(header: list[str], ours: set[str]) -> list[str]:
+    """With our columns in small letters, and `your` before a person's own that could be taken for one of them."""
+    names = []
+    for name in header:
+        is_ours = name in ours or (name.lower() in ours and name.lower() not in (*header, *names))
+        names.append(name.lower() if is_ours else f"your {name}" if name.lower() in (*ours, *BOX_COLUMNS) else name)
+    return names
+
+
 def _edits(cells: list[Cell], saves: Mapping[int, dict[str, str]], file: Path) -> list[Cell]:
     """`saves` has what earlier saves of each copy said, and is brought up to date. An edit counts only once."""
-    edits, firsts, reverted = [], dict[tuple[int, str], Cell](), []
+    labels = {cell.text for cell in cells if cell.column == "label"}
+
+    def says(cell: Cell, text: str | None) -> bool:
+        if text is None or cell.text == text or cell.column != "label":
+            return cell.text == text
+        # A spreadsheet that changes a label does so in all of its cells.
+        return same_name(cell.text) == same_name(text) or (text not in labels and may_become(text, cell.text))
+
+    # A copy without stamps is the one that was saved last, unless it has more in common with the newest table.
+    earlier = saves.get(UNSTAMPED, {})
+    if sum(says(c, c.written) - says(c, earlier.get(c.name, c.written)) for c in cells if not c.stamp) > 0:
+        earlier.clear()
+    edits, firsts, doubtful = [], dict[tuple[int, str], Cell](), []
     for cell in cells:
         first, save = firsts.setdefault((cell.stamp, name := cell.name), cell), saves[cell.stamp]
-        if cell.column == "label" and not _is_same(first.text, cell.text):
+        if cell.column == "label" and not says(cell, first.text):
             raise _disagreement(first, cell, file)
-        if not cell.is_as_written:
-            is_repeated = name in save and (_is_same if cell.column == "label" else str.__eq__)(save[name], cell.text)
-            edits += [] if is_repeated else [cell]
-        elif cell.stamp and name in save:
-            reverted.append(cell)
-            continue
-        if not (cell.stamp and cell.is_as_written):
+        is_as_written, is_as_saved = says(cell, cell.written), says(cell, save.get(name))
+        if not (is_as_written or is_as_saved):
+            edits.append(cell)
+        elif name in save and is_as_written != is_as_saved and is_as_written == bool(cell.stamp):
+            doubtful.append(cell)
+        if not (cell.stamp and is_as_written):
             save[name] = cell.text
-    if reverted:
+    if doubtful:
         warnings.warn(
-            f"Line {reverted[0].line} of {file} is back as it was written, which is no edit, so your earlier edit of "
-            "it stands. To change that, open the file again.",
+            f"{len(doubtful)} cell(s) of {file}, from line {doubtful[0].line}, are as an older copy had them, "
+            f"so they are not taken for edits. To change them, open the file again, and keep its column {STAMP}.",
             stacklevel=2,
         )
     return edits
@@ -164,7 +193,7 @@ def _with_answers(project: Project, edits: list[Cell], file: Path) -> Project:
     meant = cache(lambda copy, text: copy.meant(text, project))
     for cell in edits:
         key = cell.copy.project.batches.keys[cell.row]
-        if not _is_same((first := firsts.setdefault(key, cell)).text, cell.text):
+        if same_name((first := firsts.setdefault(key, cell)).text) != same_name(cell.text):
             raise _disagreement(first, cell, file)
         number = meant(cell.copy, cell.text)
         classes, answers[key] = with_typed(classes, cell.text) if number is None else (classes, number)
@@ -175,13 +204,9 @@ def _with_notes(project: Project, columns: list[str], edits: list[Cell]) -> Proj
     """A column goes only once it is both empty and deleted."""
     notes = {name: dict(project.notes.get(name, {})) for name in (*project.notes, *columns)}
     for cell in edits:
-        notes[cell.column][cell.copy.project.batches.identities[cell.row]] = cell.text
+        notes[cell.column][cell.identity] = cell.text
     notes = {name: cells for name, cells in notes.items() if name in columns or any(cells.values())}
     return project if notes == project.notes else replace(project, notes=notes)
-
-
-def _is_same(written: str, saved: str) -> bool:
-    return written == saved or same_name(written) == same_name(saved) or may_become(written, saved)
 
 
 def _disagreement(first: Cell, second: Cell, file: Path) -> UserError:

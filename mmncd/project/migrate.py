@@ -135,7 +135,7 @@ def _batches(folder: Path, listed: list[str]) -> tuple[list[Batch], list[str]]:
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise Damaged(folder / "sources.json") from error
     known = replace(known, source=dict(path=".")) if known.is_folder and labels else replace(known, is_folder=False)
-    return [known, replace(first, skipped=skipped), *later], labels
+    return [known, replace(first, skipped=skipped, may_be_several=not first.is_folder), *later], labels
 
 
 def _parted(pile: Batch) -> Iterator[Batch]:

@@ -100,10 +100,8 @@ class Store:
         """Make `project` the next step. It must come from `writing`, and `words` say what was done."""
         with self.writing() as before, self._connection() as database:
             assert project.step == before.step
-            step = self._add_step(before.step, words)
             changed = [name for name in PARTS if getattr(project, name) is not getattr(before, name) or not before.step]
-            values = [(step, name, pack(name, getattr(project, name), self.folder)) for name in changed]
-            database.executemany("INSERT INTO parts VALUES (?, ?, ?)", values)
+            step = self._add_step(before.step, words, {name: getattr(project, name) for name in changed})
             answers = [(step, *answer) for answer in project.answers.items() - before.answers.items()]
             database.executemany("INSERT INTO answers VALUES (?, ?, ?)", answers)
             self._newest = saved = replace(project, step=step)
@@ -122,16 +120,20 @@ class Store:
 
     def undo(self) -> Step | None:
         """Take back the `undoable` step, and return it."""
-        with self.writing():
+        with self.writing() as project:
             if step := self.undoable():
-                self._add_step(step.parent, f"undoing {step.words}", undoes=step.id)
+                classes = self.load(step.parent).classes.sparing(project.classes)
+                self._add_step(step.parent, f"undoing {step.words}", dict(classes=classes), undoes=step.id)
         return step
 
-    def _add_step(self, parent: int, words: str, undoes: int | None = None) -> int:
+    def _add_step(self, parent: int, words: str, parts: dict[str, Any], undoes: int | None = None) -> int:
         time, text = datetime.now().astimezone().isoformat(timespec="seconds"), words.encode(errors="replace").decode()
         with self._connection() as database:
             query = "INSERT INTO steps VALUES (NULL, ?, ?, ?, ?)"
-            return database.execute(query, [parent, time, text, undoes]).lastrowid or 0
+            step = database.execute(query, [parent, time, text, undoes]).lastrowid or 0
+            values = [(step, name, pack(name, part, self.folder)) for name, part in parts.items()]
+            database.executemany("INSERT INTO parts VALUES (?, ?, ?)", values)
+        return step
 
     @contextmanager
     def images(self, fingerprint: str) -> Iterator[FeatureCache]:

@@ -14,6 +14,7 @@ import torch
 from helpers import ROOT, command, same_weights, weights
 from methods.walking import EPOCHS, METHODS, random_batch, tiny
 from PIL import Image
+from sklearn.metrics import silhouette_score
 
 import mmncd
 from mmncd.engine import SinkhornHook
@@ -74,18 +75,20 @@ def test_simgcd_learns_the_digits():
 
 
 @pytest.mark.parametrize(
-    ("method", "options"),
-    [("gcd", {}), ("selex", {"model.backbone.grid": 1, "model.supervised_weight": 0.9, "train_cfg.max_epochs": 8})],
+    ("method", "options"), [("gcd", {}), ("selex", {"model.backbone.grid": 1, "model.supervised_weight": 0.9})]
 )
-def test_a_method_that_ends_in_kmeans_beats_its_untrained_network(method, options):
-    """K-means sorts the digits well even on random features, so no fixed ACC would show the learning."""
+def test_a_method_that_ends_in_kmeans_parts_the_classes_better_than_its_untrained_network(method, options):
+    """K-means sorts the digits well even on random features, and its luck moves ACC more than a short run does."""
+
+    def silhouette(name, more):
+        given = options | more | {"model.starts": 1}
+        mmncd.train(f"{method}/digits", name, options=given)
+        mmncd.test(f"{method}/digits", f"{name}/final.pth", name, options=given, dump=True)
+        dump = np.load(f"{name}/dump.npz")
+        return silhouette_score(dump["unlabelled_train/features"], dump["unlabelled_train/truth"], metric="cosine")
+
     untrained = {"train_cfg.max_epochs": 1, "optim_wrapper.optimizer.lr": 0, "param_scheduler.floor": 0}
-    before, after = (
-        mmncd.train(f"{method}/digits", name, options=options | more | {"model.starts": 10})["generalised/all/acc"]
-        for name, more in {"before": untrained, "after": {}}.items()
-    )
-    print(before, after)
-    assert after > before + 3
+    assert silhouette("after", {"train_cfg.max_epochs": 8}) > 1.1 * silhouette("before", untrained) > 0
 
 
 def test_a_resumed_run_equals_an_unbroken_one(run):

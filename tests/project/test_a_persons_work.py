@@ -73,7 +73,7 @@ def test_a_copy_that_was_left_open_changes_only_the_cells_that_were_edited():
     edit({"pink/0.png": "new_01", "pink/1.png": ""}, copy)
     assert shown() == before | {"pink/0.png": "grey", "pink/1.png": ""}, "an edit counts only once"
     edit({"pink/0.png": "new_01"}, copy)
-    with pytest.warns(UserWarning, match="back as it was written"):
+    with pytest.warns(UserWarning, match="as an older copy had them"):
         assert shown()["pink/1.png"] == ""
 
 
@@ -92,15 +92,36 @@ def test_a_table_that_has_lost_its_stamps_is_compared_with_the_last_one_and_coun
     in_the_page("move", ["pink/0.png", "cyan/0.png"], "odd")
     answered = shown()
     table("path label", stripped | {"pink/1.png": "NA"}, TABLE)
-    assert shown() == answered | {"pink/1.png": "NA"}
+    with pytest.warns(UserWarning, match=r"2 cell.* older copy"):
+        assert shown() == answered | {"pink/1.png": "NA"}
+    in_the_page("rename", YELLOW, "yellow")
+    table("path label", fresh := shown() | {"cyan/0.png": "new_01"}, TABLE)
+    assert shown() == fresh, "its other cells show that it is made from the newest table"
+
+
+def test_a_label_in_an_old_copy_still_means_its_class_when_most_photos_have_left():
+    copy = rows(TABLE)
+    in_the_page("move", [f"yellow/{n}.png" for n in range(7)], "grey")
+    edit({"cyan/0.png": "new_00"}, copy)
+    assert shown()["cyan/0.png"] == "new_00"
+
+
+def test_a_table_that_is_newer_than_a_restored_store_is_refused():
+    shutil.copy("out/project.sqlite", "backup")
+    in_the_page("split", YELLOW)
+    shown()
+    shutil.copy("backup", "out/project.sqlite")
+    with pytest.raises(UserError, match="from a backup"):
+        shown()
 
 
 def test_missing_rows_say_nothing_and_nor_does_a_line_that_is_cut_off():
     before = labels_in()
     edit({"cyan/0.png": "grey"}, rows(TABLE)[:3][::-1])
     assert shown() == before | {"cyan/0.png": "grey"}
-    TABLE.write_bytes(TABLE.read_bytes().partition(b"w_02")[0])
-    assert shown() == before | {"cyan/0.png": "grey"}
+    for end in (b"w_02", b"path"):
+        TABLE.write_bytes(TABLE.read_bytes().partition(end)[0])
+        assert shown() == before | {"cyan/0.png": "grey"}
 
 
 def test_a_persons_own_columns_are_kept():
@@ -109,6 +130,7 @@ def test_a_persons_own_columns_are_kept():
     notes = {"cyan/0.png": "é, =1", "pink/1.png": "-33.50"}
     copy = [row | {"My notes": notes.get(row["path"], ""), "Empty": ""} for row in rows(TABLE)]
     save_table(copy)
+    shutil.copy("pile/cyan/0.png", "known/grey/twin.png")
     mmncd.refit("out")
     edit({}, [row | {"My notes": "later"} for row in rows(TABLE) if row["path"] == "yellow/0.png"])
     mmncd.refit("out")
@@ -121,10 +143,16 @@ def test_a_persons_own_columns_are_kept():
     assert list(rows(TABLE)[0])[-1] == list(rows("all.csv")[0])[-1] == "My notes"
 
 
+def test_own_columns_may_be_named_like_ours():
+    save_table([row | {"width": "3", "Source": "camera"} for row in rows(TABLE)])
+    shown()
+    assert rows(TABLE)[0].items() >= {"source": "guess", "your width": "3", "your Source": "camera"}.items()
+
+
 @pytest.mark.parametrize("during", ["learn", "renewing"])
 def test_a_table_that_is_saved_while_a_refit_runs_counts(during, monkeypatch):
     def after_a_save(function, changes=[{"pink/0.png": "grey"}]):  # noqa: B006
-        return lambda *args: (changes and edit(changes.pop()), function(*args))[1]
+        return lambda *args, **more: (changes and edit(changes.pop()), function(*args, **more))[1]
 
     if during == "learn":
         monkeypatch.setattr(discovering, "learn", after_a_save(discovering.learn))
@@ -139,6 +167,8 @@ def test_what_a_spreadsheet_makes_of_a_label_is_no_change_of_class():
     before, spoilt = labels_in(), {"1-2": "2-Jan", "1.10": "1.1", "001": "1"}
     edit({path: spoilt.get(label, label) for path, label in before.items()} | {"pink/0.png": "2-Jan"})
     assert shown() == before | {"pink/0.png": "1-2"}
+    edit({"cyan/0.png": "1.1"})
+    assert shown()["cyan/0.png"] == "1.1", "the other cells show that no spreadsheet did this"
 
 
 def test_two_rows_that_disagree_are_refused_and_the_file_is_kept():
@@ -264,6 +294,9 @@ def test_a_card_that_reuses_its_file_names_brings_new_photos():
     with pytest.raises(UserError, match="another photo in batch 2 than in batch 3"):
         mmncd.refit("out", corrections=table("path label", {"card/1.png": "odd"}))
     assert (in_batch(2), in_batch(3)) == ({"new_00": 3, "odd": 1}, {"new_01": 4})
+    write_images("archive", NOVEL["yellow"], 4, seed=7)
+    assert mmncd.relocate("out", "card", "archive") == 4
+    assert sum(mmncd.export("out", "sorted", pile_only=True).values()) == 42
 
 
 def test_a_batch_that_has_moved_is_found_again():
@@ -280,6 +313,9 @@ def test_a_batch_that_has_moved_is_found_again():
     assert labels_in()["../moved/0.png"] == "odd"
     shutil.copytree("moved", "copied")
     assert mmncd.refit("out", add="copied")["num_images"] == 40
+    Path("moved").rename("pile/within")
+    summary = mmncd.discover("known", "pile", "out", backbone="tiny", overwrite=True)
+    assert [batch["num_images"] for batch in summary["batches"]] == [34, 4, 2]
 
 
 def test_boxes_are_not_cut_from_last_weeks_frames():
@@ -368,6 +404,25 @@ def test_names_that_were_saved_before_classes_changed_are_refused(summary, actio
         mmncd.refit("out", names="names.csv")
     mmncd.undo("out")
     assert mmncd.refit("out", names="names.csv")["cluster_sizes"]["yellow"] == 12
+
+
+def test_the_label_of_a_class_that_was_undone_is_not_used_again():
+    for folder, colour in [("black", BLACK), ("white", WHITE)]:
+        write_images(folder, colour, 8)
+    mmncd.refit("out", add="black")
+    mmncd.undo("out")
+    assert (
+        list(mmncd.refit("out", add="white", names=table("label name", {"new_03": "black"}))["cluster_sizes"])[3]
+        == "new_04"
+    )
+
+
+def test_an_export_as_known_keeps_a_class_that_took_a_known_ones_name():
+    mmncd.refit("out", names=table("label name", {"grey": "stone", "new_00": "grey"}))
+    before = labels_in()
+    mmncd.export("out", "sorted")
+    mmncd.discover("sorted", "pile", "out", backbone="tiny", overwrite=True)
+    assert labels_in() == before
 
 
 @pytest.mark.parametrize("names", [{"new_00": "cat", "new_02": "dog"}, {"new_02": "dog"}])

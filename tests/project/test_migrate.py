@@ -43,7 +43,6 @@ def test_a_stored_result_opens_and_learns_with_its_edits(version, answers):
 
 
 @pytest.mark.parametrize("state", ["as it is", "killed while it moved its files in", "with its images away"])
-@pytest.mark.filterwarnings("ignore:The photos in")
 def test_a_result_in_use_opens_whole(state):
     copy(IN_USE)
     stale = rows("out/assignments.csv")
@@ -141,3 +140,13 @@ def test_a_folder_that_was_typed_into_the_sources_is_followed_and_a_lost_index_i
     Path("out/index.npz").unlink()
     with pytest.raises(UserError, match=r"index\.npz is missing"):
         mmncd.refit("out")
+
+
+def test_overwriting_keeps_what_was_added_to_a_pile_that_was_a_table():
+    copy(IN_USE)
+    sources = Path("out/sources.json")
+    sources.write_text(json.dumps(json.loads(sources.read_bytes()) | {"pile_is_table": True}))
+    summary = mmncd.discover(
+        "known", sorted(Path("pile").glob("*/*")), "out", backbone=write_dinov2("tiny"), overwrite=True
+    )
+    assert [batch["num_images"] for batch in summary["batches"]] == [9, 3]
