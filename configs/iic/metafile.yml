@@ -88,3 +88,20 @@ Models:
     Seed: 1
     Metrics: {aware/unlabelled_train/acc: 70.3, aware/unlabelled_train/nmi: 0.745, aware/novel_test/acc: 65.2, aware/known_test/acc: 95.6,
       agnostic/all_test/acc: 73.3}
+- Name: iic_cifar10_cpu
+  In Collection: IIC
+  Config: configs/iic/cifar10_cpu.py
+  Metadata: {Method: IIC}
+  Results:
+  - Dataset: CIFAR10
+    Task: Novel Class Discovery
+    Source: measured
+    Seed: 12
+    Metrics: {aware/unlabelled_train/acc: 90.11, aware/unlabelled_train/nmi: 0.7715, aware/unlabelled_train/ari: 0.7778,
+      aware/novel_test/acc: 89.78, aware/known_test/acc: 90.04, agnostic/all_test/acc: 81.58}
+  - Dataset: CIFAR10
+    Task: Novel Class Discovery
+    Source: measured
+    Seed: 13
+    Metrics: {aware/unlabelled_train/acc: 90.34, aware/unlabelled_train/nmi: 0.7728, aware/unlabelled_train/ari: 0.7825,
+      aware/novel_test/acc: 90.08, aware/known_test/acc: 89.64, agnostic/all_test/acc: 81.89}

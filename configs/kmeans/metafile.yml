@@ -74,3 +74,20 @@ Models:
     Source: measured
     Seed: 1
     Metrics: {aware/unlabelled_train/acc: 60.1, aware/unlabelled_train/nmi: 0.726, aware/novel_test/acc: 64.7, aware/known_test/acc: 96.4}
+- Name: kmeans_cifar10_cpu
+  In Collection: k-means
+  Config: configs/kmeans/cifar10_cpu.py
+  Metadata: {Method: k-means}
+  Results:
+  - Dataset: CIFAR10
+    Task: Novel Class Discovery
+    Source: measured
+    Seed: 12
+    Metrics: {aware/unlabelled_train/acc: 67.52, aware/unlabelled_train/nmi: 0.4292, aware/unlabelled_train/ari: 0.3854,
+      aware/novel_test/acc: 66.96, aware/known_test/acc: 89.4}
+  - Dataset: CIFAR10
+    Task: Novel Class Discovery
+    Source: measured
+    Seed: 13
+    Metrics: {aware/unlabelled_train/acc: 68.22, aware/unlabelled_train/nmi: 0.4323, aware/unlabelled_train/ari: 0.3899,
+      aware/novel_test/acc: 67.78, aware/known_test/acc: 89.2}

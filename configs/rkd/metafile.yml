@@ -50,14 +50,14 @@ Models:
     Task: Novel Class Discovery
     Source: measured
     Seed: 10
-    Metrics: {aware/unlabelled_train/acc: 89.1, CPU seconds: 27}
+    Metrics: {aware/unlabelled_train/acc: 91.2, CPU seconds: 27}
   - Dataset: digits
     Task: Novel Class Discovery
     Source: measured
     Seed: 11
-    Metrics: {aware/unlabelled_train/acc: 92.9, CPU seconds: 27}
+    Metrics: {aware/unlabelled_train/acc: 92.2, CPU seconds: 27}
   - Dataset: digits
     Task: Novel Class Discovery
     Source: measured
     Seed: 12
-    Metrics: {aware/unlabelled_train/acc: 93.5, CPU seconds: 27}
+    Metrics: {aware/unlabelled_train/acc: 92.8, CPU seconds: 27}

@@ -30,5 +30,5 @@ pretrain = dict(
 )
 # An epoch passes once over the labelled images, and so three times over the unlabelled ones.
 train_dataloader = dict(batch_size=256, sampler=dict(type="MixedBatchSampler", unlabelled_share=0.75))
-train_cfg = dict(max_epochs=7, half=True)
+train_cfg = dict(max_epochs=9, half=True)
 optim_wrapper = dict(optimizer=dict(type="FilterMuon", lr=0.2, filter_share=0.2))

@@ -144,3 +144,20 @@ Models:
     Seed: 1
     Metrics: {aware/unlabelled_train/acc: 69.9, aware/unlabelled_train/nmi: 0.748, aware/novel_test/acc: 64.3, aware/known_test/acc: 95.6,
       agnostic/all_test/acc: 72.7}
+- Name: uno_cifar10_cpu
+  In Collection: UNO
+  Config: configs/uno/cifar10_cpu.py
+  Metadata: {Method: UNO v2}
+  Results:
+  - Dataset: CIFAR10
+    Task: Novel Class Discovery
+    Source: measured
+    Seed: 12
+    Metrics: {aware/unlabelled_train/acc: 89.37, aware/unlabelled_train/nmi: 0.7704, aware/unlabelled_train/ari: 0.7601,
+      aware/novel_test/acc: 88.98, aware/known_test/acc: 90.36, agnostic/all_test/acc: 81.13}
+  - Dataset: CIFAR10
+    Task: Novel Class Discovery
+    Source: measured
+    Seed: 13
+    Metrics: {aware/unlabelled_train/acc: 89.48, aware/unlabelled_train/nmi: 0.7691, aware/unlabelled_train/ari: 0.7626,
+      aware/novel_test/acc: 89.08, aware/known_test/acc: 89.94, agnostic/all_test/acc: 81.32}
