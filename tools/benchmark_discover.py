@@ -1,58 +1,48 @@
-"""Measure discovery on any folders of classes, beside simple baselines. docs/results.md explains the piles.
+"""Measure discovery on any folders of classes, beside baselines and a ceiling. docs/results.md explains the piles.
 
-Each seed hides half of a folder's classes. The figures are means over the seeds, in percent unless they are counts.
+Each seed hides the larger half of a folder's classes. The figures are means over the folders, the piles and the seeds.
 
-    python tools/benchmark_discover.py FOLDER [FOLDER ...]
+    python tools/benchmark_discover.py FOLDER [FOLDER ...] --size 112
 """
 
 import argparse
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import chain, product
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.cluster import HDBSCAN, KMeans
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import cross_val_predict
 from tqdm import tqdm
 
 import mmncd
 from mmncd.discovery.arrays import UNLABELLED, class_means, leading, renumber, unit
-from mmncd.discovery.checks import self_check
-from mmncd.discovery.fitting import Fit, Job, Method, fit
-from mmncd.discovery.options import METHODS
-from mmncd.discovery.rejecting import novelty_threshold
-from mmncd.discovery.relearning import refit, uncontested
-from mmncd.engine.iic_on_features import by_iic
+from mmncd.discovery.sampling import WIDTH
+from mmncd.discovery.space import fit_space
+from mmncd.discovery.tuning import Tuning
 from mmncd.files.folders import scan_classes
 from mmncd.ops.matching import matched_hits
-from mmncd.project.advice import warnings_about
-from mmncd.project.learning import method_named
 
-PILES = (
-    "default",
-    "told",
-    "given",
-    "even",
-    "tail",
-    "nothing",
-    "rare",
-    "no-labels",
-    "three",
-    "corrected",
-    "suggest",
-    "reject",
-)
-ABLATIONS = {"iic-inter": ["inter"], "iic-intra": ["intra"], "iic-neither": []}  # the sKLD terms that stay
+PILES = ("mixed", "tail", "one", "rare", "none")
+LABELS = 20  # of each known class
 Figures = Iterator[tuple[str, float]]
+Set = tuple[np.ndarray, np.ndarray]  # features, and true classes in order
+Measured = dict[str, dict[str, list[float]]]  # by figure and set
 
 
 class Split(NamedTuple):
     features: np.ndarray
     labels: np.ndarray  # as the method gets them
     truth: np.ndarray
+
+    @property
+    def pile(self) -> np.ndarray:
+        return self.labels == UNLABELLED
 
     @property
     def novel(self) -> np.ndarray:
@@ -69,172 +59,125 @@ class Split(NamedTuple):
         return hits
 
     def accuracy(self, classes: np.ndarray) -> float:
+        """On the novel images alone."""
         return 100 * self.hits(classes)[self.novel].mean()
 
+    def answered(self, rows: np.ndarray) -> "Split":
+        return self._replace(labels=np.where(np.isin(np.arange(len(self.truth)), rows), self.truth, self.labels))
 
-def split(features: np.ndarray, truth: np.ndarray, seed: int, kind: str) -> Split:
-    """One seed hides the same classes in every kind of pile."""
+
+def split(features: np.ndarray, truth: np.ndarray, seed: int, size: int, kind: str) -> Split:
+    """With up to `size` images of each class."""
     random = np.random.default_rng(seed)
-    order = random.permutation(truth.max() + 1)
-    known, hidden = order[: len(order) // 2], order[len(order) // 2 :]
-    labelled, pile = np.flatnonzero(np.isin(truth, known)), np.flatnonzero(np.isin(truth, hidden))
-
-    def some(label: int, count: int) -> np.ndarray:
-        return random.permutation(np.flatnonzero(truth == label))[:count]
-
-    if kind == "tail":
-        pile = np.concatenate(list(map(some, hidden, np.geomspace(30, 4, len(hidden)).round().astype(int))))
-    elif kind in ("nothing", "rare"):
-        moved = np.concatenate([some(label, np.sum(truth == label) // 3) for label in known])
-        pile = np.concatenate([moved, some(hidden[0], 5 if kind == "rare" else 0)])
-    elif kind == "no-labels":
-        labelled = labelled[:0]
-    elif kind not in ("given", "even"):
-        labelled, spare = random.permutation(labelled), np.ones(len(labelled), bool)
-        for label in known:  # each keeps two labels or more
-            spare[np.flatnonzero(truth[labelled] == label)[-2:]] = False
-        pile = np.concatenate([pile, labelled[spare][: len(pile) // 2]])
-    rows = np.concatenate([np.setdiff1d(labelled, pile), random.permutation(pile)])
-    return Split(features[rows], np.where(np.isin(rows, pile), UNLABELLED, truth[rows]), truth[rows])
+    known, hidden = np.split(order := random.permutation(truth.max() + 1), [len(order) // 2])
+    members = {label: random.permutation(np.flatnonzero(truth == label))[:size] for label in order}
+    tail = np.geomspace(size, size / 10, len(hidden)).round().astype(int).tolist()
+    sizes = dict(mixed=[size] * len(hidden), tail=tail, one=[size], rare=[max(size // 20, 5)], none=[])[kind]
+    labelled = np.concatenate([members[label][: min(LABELS, 2 * len(members[label]) // 3)] for label in known])
+    given = [members[label] for label in known] + [members[label][:n] for label, n in zip(hidden, sizes, strict=False)]
+    rows = np.r_[labelled, random.permutation(np.setdiff1d(np.concatenate(given), labelled))]
+    return Split(features[rows], np.where(np.arange(len(rows)) < len(labelled), truth[rows], UNLABELLED), truth[rows])
 
 
-def baselines(data: Split, told: bool) -> Figures:
-    """On the same features, centred on the pile and multiplied by (S + m·I)^-1/2. They call every pile image new."""
-    pile = data.labels == UNLABELLED
-    known, labels = data.features[~pile], data.labels[~pile]
-    reduced = leading(data.features, 384)
-    residuals = reduced[~pile] - class_means(reduced[~pile], labels)[labels]
-    values, vectors = np.linalg.eigh(residuals.T @ residuals / len(known))
-    points = unit((reduced[pile] - reduced[pile].mean(0)) @ vectors / np.sqrt(values + values.mean()))
-    if told:
-        name, clusters = "whitened k-means", KMeans(data.num_new, n_init=10, random_state=0).fit_predict(points)
-    else:
-        name, clusters = "whitened HDBSCAN", HDBSCAN(min_cluster_size=4, copy=True).fit_predict(leading(points, 10))
-        clusters = unit(points @ unit(class_means(points, clusters + 1)).T)[:, min(clusters.max() + 1, 1) :].argmax(1)
-    classes = data.labels.copy()
-    classes[pile] = data.truth.max() + 1 + clusters
-    yield f"baseline: {name}", data.accuracy(classes)
+def scores(data: Split, kind: str, classes: np.ndarray) -> Figures:
+    hits, count = data.hits(classes), len(np.setdiff1d(classes, data.labels))
+    yield "ACC", 100 * hits[data.pile].mean()
+    yield "The count is off by", abs(count - data.num_new)
+    if kind == "none":
+        yield "Piles with nothing new that get a false class", 100 * (count > 0)
+    if kind == "rare":
+        yield "Photos of a rare class that are found", data.accuracy(classes)
 
 
-def method_for(name: str) -> Method:
-    return partial(by_iic, terms=ABLATIONS[name]) if name in ABLATIONS else method_named(name)
+def ours(data: Split, kind: str, tuning: Tuning, answers: bool) -> Figures:
+    def fitted(given: Split) -> mmncd.ClassDiscoverer:
+        discoverer = mmncd.ClassDiscoverer()
+        discoverer._tuning = tuning
+        return discoverer.fit(given.features, given.labels)
+
+    found = fitted(data)
+    yield from scores(data, kind, found.labels_)
+    hits, (low, high) = data.hits(found.labels_), found.num_new_range_
+    yield "Ranges that hold the true count", 100 * (low <= data.num_new <= high)
+    for hit in hits[data.pile & (np.abs(found.confidence_ - 0.8) <= 0.05)]:
+        yield "Right, of photos with a confidence near 0.8", 100 * hit
+    asked = {"20 answers to its questions": found.suggest(20), "10 mistakes are labels": np.flatnonzero(~hits)[:10]}
+    for title, rows in asked.items() if answers else ():
+        again = data.answered(rows)
+        yield f"ACC of a fresh fit after {title}", 100 * again.hits(fitted(again).labels_)[data.pile].mean()
 
 
-def measure(data: Split, kind: str, method: str) -> Figures:
-    told, pile = kind in ("told", "given"), data.labels == UNLABELLED
-    closed = tuple(np.unique(data.labels[~pile])) if kind in ("given", "even", "tail") else ()
-    job = Job(data.num_new if told else None, closed, method_for(method))
-    if kind in ("suggest", "three", "reject"):
-        yield from {"suggest": answer_questions, "three": label_three, "reject": reject_unseen}[kind](data)
-        return
-    found = fit(data.features, data.labels, job)
-    if kind == "corrected":
-        yield from correct_ten(found, data)
-    elif kind == "nothing":
-        yield "splits with a false class", 100 * (found.num_new > 0)
-    elif kind == "rare":
-        groups = [data.novel[found.labels == label] for label in np.setdiff1d(found.classes, data.labels)]
-        yield "splits that find it", 100 * any(group.sum() >= 3 and group.mean() >= 0.5 for group in groups)
-    else:
-        yield "novel ACC", data.accuracy(found.labels)
-        if kind in ("default", "told"):
-            yield "known images named", 100 * data.hits(found.labels)[pile & ~data.novel].mean()
-        if not told:
-            yield "count, as a share of the truth", 100 * found.num_new / data.num_new
-            yield "splits with a count within 20%", 100 * (5 * abs(found.num_new - data.num_new) <= data.num_new)
-        if kind == "default":
-            yield from trust(found, data)
+def kmeans(data: Split) -> np.ndarray:
+    """Told the count, in the space that the labels shape."""
+    centred = data.features - data.features.mean(0)
+    count = len(np.unique(data.truth))
+    return _named(data, KMeans(count, n_init=3, random_state=0).fit_predict(fit_space(centred, data.labels)(centred)))
 
 
-def trust(found: Fit, data: Split) -> Figures:
-    """Whether the confidence, the self-check and the warnings tell good answers from bad ones."""
-    pile, accuracy = data.labels == UNLABELLED, data.accuracy(found.labels)
-    hits, confidence = data.hits(found.labels)[pile], found.confidence[pile]
-    if 0 < hits.mean() < 1:
-        yield "confidence: AUROC of right against wrong", 100 * roc_auc_score(hits, confidence)
-        yield "confidence: median on wrong images", 100 * np.median(confidence[~hits])
-    if (score := self_check(found)) is not None:
-        yield "self-check", 100 * score
-    warns = 100 * any(warnings_about(found, data.features, score))
-    if accuracy < 60:
-        yield "splits under ACC 60 that warn", warns
-    if accuracy > 80:
-        yield "splits over ACC 80 that warn", warns
+def umap_hdbscan(data: Split) -> np.ndarray:
+    """As in BERTopic, which it takes its settings from. What HDBSCAN calls noise goes to the nearest cluster."""
+    from umap import UMAP
 
-
-def label_three(data: Split) -> Figures:
-    members, labels = np.flatnonzero(data.truth == data.truth[data.novel][0]), data.labels.copy()
-    labels[members[:3]] = label = data.truth[members[0]]
-    classes = mmncd.ClassDiscoverer().fit_predict(data.features, labels)
-    yield "the rest of the class named", 100 * np.mean(classes[members[3:]] == label)
-
-
-def correct_ten(found: Fit, data: Split) -> Figures:
-    """Correct ten wrong images: as labels for a fresh fit, and as `refit` takes them, moved among the classes found."""
-    before, pile, labels = data.hits(found.labels), data.labels == UNLABELLED, data.labels.copy()
-    wrong = np.flatnonzero(~before)[:10]
-    labels[wrong] = data.truth[wrong]
-    afresh = data._replace(labels=labels).hits(fit(data.features, labels, Job()).labels)
-    numbers = found.classes.max() + 1 + np.arange(data.truth.max() + 1)  # by true class; a missed one is made
-    numbers[data.truth[before]] = found.labels[before]
-    labels[wrong] = numbers[data.truth[wrong]]
-    held = np.setdiff1d(
-        [*labels[wrong], *uncontested(data.features[pile], labels[pile], found.labels[pile])], data.labels
+    points = UMAP(15, n_components=5, min_dist=0, metric="cosine", random_state=0, n_jobs=1).fit_transform(
+        data.features
     )
-    refitted = refit(data.features, labels, found.labels, held, Job())
-    for title, hits in (("before", before), ("by a fresh fit", afresh), ("by `refit`", data.hits(refitted.labels))):
-        yield f"pile images right, {title}", 100 * hits[pile].mean()
+    clusters = HDBSCAN(min_cluster_size=10, copy=True).fit_predict(points) + 1
+    cosines = unit(data.features) @ unit(class_means(data.features, clusters)).T
+    return _named(data, np.where(clusters > 0, clusters, cosines[:, min(clusters.max(), 1) :].argmax(1) + 1))
 
 
-def answer_questions(data: Split) -> Figures:
-    """Answer 15% of the pile in three rounds. A class that got no answer is still matched to a new one."""
-    pile, labels = np.flatnonzero(data.labels == UNLABELLED), data.labels.copy()
-    found = mmncd.ClassDiscoverer().fit(data.features, labels)
-    for _ in range(3):
-        asked = found.suggest(round(0.05 * len(pile)))
-        labels[asked] = data.truth[asked]
-        found.fit(data.features, labels)
-    rest = labels == UNLABELLED
-    yield "unanswered images right", 100 * data._replace(labels=labels).hits(found.labels_)[rest].mean()
-
-    rest[pile] = np.arange(len(pile)) < rest.sum()  # as many answers, at random
-    regression = LogisticRegression(C=100, max_iter=1000).fit(data.features[~rest], data.truth[~rest])
-    yield "baseline: random answers, logistic regression", 100 * regression.score(data.features[rest], data.truth[rest])
+def ceiling(data: Split) -> np.ndarray:
+    """Logistic regression on the true labels of the other four fifths."""
+    folds = np.arange(len(data.truth)) % 5
+    pairs = [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in range(5)]
+    scaled = data.features / data.features.std()
+    return cross_val_predict(LogisticRegression(C=0.1, max_iter=300), scaled, data.truth, cv=pairs)
 
 
-def reject_unseen(data: Split) -> Figures:
-    """Fit on the known classes and on half of the hidden ones, less every fourth image. The rest comes next week."""
-    unseen = np.isin(data.truth, np.unique(data.truth[data.novel])[::2])
-    seen = ~unseen & (np.arange(len(unseen)) % 4 > 0)
-    found = fit(data.features[seen], data.labels[seen], Job())
-    rows = found.draft.things.first_rows()
-    rejected = found.classifier.novelty(data.features) > novelty_threshold(
-        data.features[seen][rows], found.labels[rows]
-    )
-    yield "images of unseen classes caught", 100 * rejected[unseen].mean()
-    yield "fresh images of seen classes kept", 100 - 100 * rejected[~seen & ~unseen].mean()
+def _named(data: Split, clusters: np.ndarray) -> np.ndarray:
+    """A cluster with labels at over a quarter of the overall rate is the known class that most of them have."""
+    votes = class_means(np.eye(data.truth.max() + 2)[data.labels], clusters)[:, :-1]
+    is_known = votes.sum(1) > np.mean(~data.pile) / 4
+    names = np.where(is_known, votes.argmax(1), data.truth.max() + 1 + np.arange(len(votes)))
+    return np.where(data.pile, names[clusters], data.labels)
 
 
-def tabulate(
-    sets: dict[str, tuple[np.ndarray, np.ndarray]], kinds: Sequence[str], methods: Sequence[str], seeds: Sequence[int]
-) -> Iterator[str]:
-    """The last column is the mean over all splits that have the figure."""
-    yield f"| Pile | Measure | {' | '.join(sets)} | All |\n|---|---|{'---|' * (len(sets) + 1)}"
-    for kind in kinds:
-        figures: dict[str, dict[str, list[float]]] = defaultdict(lambda: {name: [] for name in sets})
-        for name, seed in tqdm([(name, seed) for name in sets for seed in seeds], kind, leave=False):
-            data = split(*sets[name], seed, kind)
-            for method in methods:
-                for title, value in measure(data, kind, method):
-                    figures[title if method == METHODS[0] else f"`{method}`: {title}"][name].append(value)
-            for title, value in baselines(data, kind in ("told", "given")) if kind in PILES[:5] else ():
-                figures[title][name].append(value)
-        for title, by_set in figures.items():
-            columns = [*by_set.values(), [value for values in by_set.values() for value in values]]
-            yield f"| {kind} | {title} | {' | '.join(f'{np.mean(c):.1f}' if c else '–' for c in columns)} |"
+BASELINES = {"kmeans": kmeans, "umap": umap_hdbscan, "ceiling": ceiling}
 
 
-def embed(folder: Path, backbone: str | None, size: int | None) -> tuple[np.ndarray, np.ndarray]:
+def baseline_scores(baseline: Callable[[Split], np.ndarray], data: Split, kind: str) -> Figures:
+    return scores(data, kind, baseline(data))
+
+
+def measured(
+    sets: dict[str, Set], size: int, seeds: Sequence[int], figures: Callable[[Split, str], Figures]
+) -> Measured:
+    values: Measured = defaultdict(lambda: {name: [] for name in sets})
+    for name, kind, seed in tqdm(list(product(sets, PILES, seeds)), leave=False):
+        for title, value in figures(split(*sets[name], seed, size, kind), kind):
+            values[title][name].append(value)
+    return values
+
+
+def left_out(trials: dict[str, dict[int, Measured]], names: Sequence[str]) -> dict[int, Measured]:
+    """For each set, its figures under the settings whose ACC is the best on the other sets."""
+    chosen: dict[int, Measured] = defaultdict(lambda: defaultdict(dict))
+    for name in names:
+        others = [other for other in names if other != name] or [name]
+        means = {
+            key: np.mean([np.mean(values["ACC"][other]) for values in trial.values() for other in others])
+            for key, trial in trials.items()
+        }
+        best = max(means, key=means.__getitem__)
+        if len(trials) > 1:
+            print(f"Without {name}, the best is: {best}")
+        for size, values in trials[best].items():
+            for title, by_set in values.items():
+                chosen[size][title][name] = by_set[name]
+    return chosen
+
+
+def embed(folder: Path, backbone: str | None, size: int | None) -> Set:
     classes = list(scan_classes(folder).values())
     if len(classes) < 4 or min(map(len, classes)) < 5:
         raise mmncd.UserError(f"{folder} is too small to split. Give at least 4 classes of at least 5 images.")
@@ -245,18 +188,55 @@ def embed(folder: Path, backbone: str | None, size: int | None) -> tuple[np.ndar
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER", help="holds one folder per class")
-    parser.add_argument("--piles", nargs="+", choices=PILES, default=PILES)
-    parser.add_argument("--methods", nargs="+", choices=[*METHODS, *ABLATIONS], default=METHODS[:1])
-    parser.add_argument("--seeds", nargs="+", type=int, default=range(5), help="default: 0 to 4")
+    parser.add_argument("--per-class", nargs="+", type=int, default=[30, 100, 300], metavar="N")
+    parser.add_argument("--seeds", nargs="+", type=int, default=range(3), help="default: 0 to 2")
+    parser.add_argument(
+        "--methods",
+        nargs="+",
+        choices=["mmncd", *BASELINES],
+        default=["mmncd", "kmeans", "ceiling"],
+        help="umap needs: pip install umap-learn",
+    )
+    parser.add_argument("--answers", action="store_true", help="also fit again with answers")
+    parser.add_argument(
+        "--tune",
+        nargs="+",
+        default=[],
+        metavar="SETTING=VALUE",
+        help="try each beside the defaults; a set's figures are of the best on the others",
+    )
     parser.add_argument("--backbone")
     parser.add_argument("--size", type=int, metavar="PX")
     args = parser.parse_args(arguments)
     try:
-        sets = {folder.name: embed(folder, args.backbone, args.size) for folder in args.folders}
+        whole = {folder.name: embed(folder, args.backbone, args.size) for folder in args.folders}
     except mmncd.UserError as error:
         parser.exit(1, f"{error}\n")
-    for line in tabulate(sets, args.piles, args.methods, args.seeds):
-        print(line, flush=True)
+    sets = {name: (leading(features, WIDTH), truth) for name, (features, truth) in whole.items()}
+    tunings = {"the defaults": Tuning()}
+    for text in args.tune:
+        name, _, value = text.partition("=")
+        tunings[text] = replace(Tuning(), **{name: int(value) if value.isdigit() else float(value)})
+
+    def at_each_size(figures: Callable[[Split, str], Figures]) -> dict[int, Measured]:
+        return {size: measured(sets, size, args.seeds, figures) for size in args.per_class}
+
+    results = {}
+    for method in args.methods:
+        if baseline := BASELINES.get(method):
+            results[method] = at_each_size(partial(baseline_scores, baseline))
+        else:
+            trials = {
+                key: at_each_size(partial(ours, tuning=each, answers=args.answers)) for key, each in tunings.items()
+            }
+            results[method] = left_out(trials, list(sets))
+    print(f"| Method | Photos a class | Measure | {' | '.join(sets)} | All |\n|---|---|---|{'---|' * (len(sets) + 1)}")
+    for method, by_size in results.items():
+        for size, values in by_size.items():
+            for title, by_set in values.items():
+                columns = [by_set.get(name, []) for name in sets]
+                cells = [f"{np.mean(column):.1f}" if column else "–" for column in (*columns, [*chain(*columns)])]
+                print(f"| {method} | {size} | {title} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,8 @@ from mmncd.discovery.rows import Features
 from mmncd.discovery.sampling import Things
 from mmncd.discovery.space import Space, fit_space
 
+TEMPERATURE = 0.05  # divides the cosines to make logits
+
 
 @dataclass(frozen=True)
 class Classifier:

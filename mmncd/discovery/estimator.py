@@ -1,7 +1,9 @@
 """`ClassDiscoverer`: novel class discovery on anyone's embeddings, as a scikit-learn estimator."""
 
+import warnings
+from collections.abc import Collection
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,12 +12,18 @@ from sklearn.utils import check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mmncd.discovery.arrays import UNLABELLED
-from mmncd.discovery.fitting import Job, fit
-from mmncd.discovery.options import MAX_CLUSTERS
+from mmncd.discovery.fitting import Job, Method, fit
+from mmncd.discovery.options import MAX_CLUSTERS, MAX_ESTIMATE
 from mmncd.discovery.questions import most_telling
+from mmncd.discovery.rows import Rows
+from mmncd.discovery.tuning import Tuning
 from mmncd.errors import UnusableValue
 
 FLOATS = [np.float32, np.float64]
+NEAR_THE_LIMIT = 0.9 * MAX_ESTIMATE
+AT_THE_LIMIT = (
+    f"The count of new classes has met its limit of about {MAX_ESTIMATE}, so there may be more. Give it if you can."
+)
 
 
 class ClassDiscoverer(ClusterMixin, BaseEstimator):
@@ -23,12 +31,12 @@ class ClassDiscoverer(ClusterMixin, BaseEstimator):
 
     Args:
         num_new: The number of new classes. By default it is estimated.
-        all_new: No unlabelled row belongs to a known class.
-        random_state: Seeds the sample of a large pile and the starts of the clustering.
+        all_new: No unlabelled row belongs to a known class. A list says so of those classes only.
+        random_state: Seeds the samples of the pile.
 
     Attributes:
         labels_: Every row's class. Given labels stay, and new classes follow the highest, the largest first.
-        confidence_: From 0 to 1 for every row, to rank them by. It is 1 for a labelled row.
+        confidence_: For every row, about the chance that its class is right. It is 1 for a labelled row.
         num_new_: The number of new classes. It is below `num_new` if the rows cannot fill that many.
         num_new_range_: The lowest and the highest likely number, even if one was given.
         classes_: The numbers of all classes, in order.
@@ -40,29 +48,47 @@ class ClassDiscoverer(ClusterMixin, BaseEstimator):
         >>> found.fit(X, y).labels_
     """
 
-    def __init__(self, num_new: int | None = None, all_new: bool = False, random_state: Any = 0) -> None:
+    _tuning, _method = Tuning(), cast(Method | None, None)  # for the benchmark, and for `--method`
+
+    def __init__(
+        self, num_new: int | None = None, all_new: bool | Collection[int] = False, random_state: Any = 0
+    ) -> None:
         self.num_new = num_new
         self.all_new = all_new
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+    def fit(self, X: ArrayLike | Rows, y: ArrayLike | None = None, hints: ArrayLike | None = None) -> Self:
         """Find the class of every unlabelled row.
 
         Args:
             X: The features, [row, feature].
             y: Each row's class as a whole number, or -1 if it has no label. By default no row has one.
+            hints: The same for classes that rows probably have, such as an earlier fit's. They teach as labels do, but
+                their rows may still move.
 
         Returns:
             The estimator, with its attributes set.
         """
-        features = validate_data(self, X, dtype=FLOATS)
-        labels = _read_labels(y, len(features))
-        self._unlabelled, known = labels == UNLABELLED, np.unique(labels[labels != UNLABELLED])
-        self._check_count(len(known), int(self._unlabelled.sum()))
+        features = X if isinstance(X, Rows) else validate_data(self, X, dtype=FLOATS)
+        labels, hinted = _read_labels(y, len(features)), _read_labels(hints, len(features))
+        self._unlabelled, known = labels == UNLABELLED, np.setdiff1d([labels, hinted], UNLABELLED)
+        closed = known[
+            np.isin(known, list(self.all_new))
+            if isinstance(self.all_new, Collection)
+            else bool(self.all_new) & (known >= 0)
+        ]
+        self._check_count(len(closed) < len(known), int(self._unlabelled.sum()))
         seed = int(check_random_state(self.random_state).randint(2**30))
-        self._fit = found = fit(features, labels, Job(self.num_new, tuple(known) if self.all_new else (), seed=seed))
+        self._fit = found = fit(
+            features, labels, hinted, Job(self.num_new, tuple(closed), self._method, seed, self._tuning)
+        )
         self.labels_, self.confidence_, self.classes_ = found.labels, found.confidence, found.classes
-        self.num_new_, self.num_new_range_ = found.num_new, found.likely
+        self.num_new_ = len(found.classes) - len(known)
+        counts = found.counts if self.num_new is not None else [*found.counts, self.num_new_]
+        # Samples miss small classes, so the truth is more often above their counts than below.
+        self.num_new_range_ = min(counts), max(counts) + 1 + max(counts) // 10
+        if self.num_new is None and self.num_new_ >= NEAR_THE_LIMIT:
+            warnings.warn(AT_THE_LIMIT, stacklevel=2)
         return self
 
     def fit_predict(self, X: ArrayLike, y: ArrayLike | None = None) -> np.ndarray:
@@ -84,21 +110,21 @@ class ClassDiscoverer(ClusterMixin, BaseEstimator):
         check_is_fitted(self)
         if not isinstance(n, Integral) or n < 0:
             raise UnusableValue(f"suggest takes a number of rows, not {n!r}.")
-        draft = self._fit.draft
-        points, pile = draft.space(draft.things.features), draft.things.labels == UNLABELLED
-        telling = draft.things.first_rows()[pile][most_telling(points[pile], points[~pile], int(n))]
+        found = self._fit
+        points, pile = found.points.fitted, found.points.pile
+        telling = found.things.first_rows()[pile][most_telling(points[pile], points[~pile], int(n))]
         # Past the sample come the least confident rows, and copies last.
-        rest = np.lexsort((self.confidence_, draft.originals != np.arange(len(draft.originals))))
+        rest = np.lexsort((self.confidence_, found.originals != np.arange(len(found.originals))))
         return np.r_[telling, rest[self._unlabelled[rest] & ~np.isin(rest, telling)]][:n]
 
     def _checked(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
         return validate_data(self, X, dtype=FLOATS, reset=False)
 
-    def _check_count(self, num_known: int, num_unlabelled: int) -> None:
+    def _check_count(self, has_open_class: bool, num_unlabelled: int) -> None:
         if self.num_new is None:
             return
-        least, most = int(self.all_new or not num_known), min(MAX_CLUSTERS, num_unlabelled)
+        least, most = int(not has_open_class), min(MAX_CLUSTERS, num_unlabelled)
         if not isinstance(self.num_new, Integral) or not least <= self.num_new <= most:
             raise UnusableValue(
                 f"num_new is {self.num_new!r}, but {num_unlabelled} unlabelled rows allow a whole number "

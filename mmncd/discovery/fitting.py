@@ -1,108 +1,118 @@
-"""A whole fit: `search` finds a class for each thing of a sample, and `conclude` gives one to every row."""
+"""A whole fit: a consensus on a bounded sample of things, and then a class and a confidence for every row."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.special import softmax
 
-from mmncd.discovery.arrays import UNLABELLED
+from mmncd.discovery.arrays import UNLABELLED, class_sums, in_chunks, renumber, unit
 from mmncd.discovery.bursts import without_copies
 from mmncd.discovery.classifier import Classifier
-from mmncd.discovery.clustering import kmeans, partition
-from mmncd.discovery.confidence import confidence_of
+from mmncd.discovery.consensus import Consensus, find_consensus
+from mmncd.discovery.points import Points
 from mmncd.discovery.rows import Features
 from mmncd.discovery.sampling import Things, sample_things
-from mmncd.discovery.search import Search
-from mmncd.discovery.space import Space, fit_space
+from mmncd.discovery.tuning import Tuning
 
-
-class Examples(NamedTuple):
-    points: np.ndarray
-    labels: np.ndarray
-
-
-# The one step that `--method` replaces: (known examples, seed, novel points, count, cuts to start from) -> clusters
-Method = Callable[[Examples, int, np.ndarray, int, Sequence[np.ndarray]], np.ndarray]
-
-
-def by_prototypes(_: Examples, seed: int, novel: np.ndarray, count: int, starts: Sequence[np.ndarray]) -> np.ndarray:
-    return partition(novel, count, seed, starts)
-
-
-def by_kmeans(_: Examples, seed: int, novel: np.ndarray, count: int, starts: Sequence[np.ndarray]) -> np.ndarray:
-    return kmeans(novel, count, starts=10, seed=seed)
+# What `--method` adds: (points, each one's class, seed) -> the clusters of the new ones, cut again
+Method = Callable[[Points, np.ndarray, int], np.ndarray]
 
 
 @dataclass(frozen=True)
 class Job:
-    num_new: int | None = None
-    closed: tuple[int, ...] = ()  # the classes that take no unlabelled row: all known ones, if the pile is all new
-    method: Method = by_prototypes
-    seed: int = 0
-
-
-@dataclass(frozen=True)
-class Draft:
-    job: Job
-    given: np.ndarray  # [row]: its label, which a copy of a labelled row has too
-    originals: np.ndarray  # [row]: the row that it is a copy of, or itself
-    things: Things
-    space: Space  # as the labels alone shape it
-    found: np.ndarray  # [thing]: its class
-    first_new: int  # the classes from this number on are new
-    likely: tuple[int, int]  # the range of their count
+    num_new: int | None
+    closed: tuple[int, ...]  # the classes that take no unlabelled row: all known ones, if the pile is all new
+    method: Method | None
+    seed: int
+    tuning: Tuning
 
 
 @dataclass(frozen=True)
 class Fit:
-    draft: Draft
+    job: Job
+    originals: np.ndarray  # [row]: the row that it is a copy of, or itself
+    things: Things
+    points: Points  # of the things, in the space that the labels alone have shaped
+    counts: list[int]  # of new classes, as each sample estimates it
     classes: np.ndarray  # the numbers of the classifier's classes, ascending
     classifier: Classifier
     labels: np.ndarray  # [row]
     confidence: np.ndarray  # [row]
 
-    @property
-    def num_new(self) -> int:
-        return int(np.sum(self.classes >= self.draft.first_new))
 
-    @property
-    def likely(self) -> tuple[int, int]:
-        """The range of the count of new classes. It holds the count itself, unless that was given."""
-        ends = (*self.draft.likely, self.num_new) if self.draft.job.num_new is None else self.draft.likely
-        return min(ends), max(ends)
+def by_kmeans(points: Points, classes: np.ndarray, seed: int) -> np.ndarray:
+    from sklearn.cluster import KMeans  # it is slow to import
+
+    search = KMeans(classes.max() + 1 - points.num_known, n_init=10, random_state=seed)
+    return search.fit_predict(points.fitted[classes >= points.num_known].astype(float))
 
 
-def fit(features: Features, labels: np.ndarray, job: Job) -> Fit:
-    """`labels` are any numbers from 0, or UNLABELLED. New classes follow the highest."""
-    return conclude(features, search(features, labels, job, int(labels.max()) + 1))
-
-
-def search(features: Features, labels: np.ndarray, job: Job, first_new: int) -> Draft:
+def fit(features: Features, labels: np.ndarray, hints: np.ndarray, job: Job) -> Fit:
+    """`labels` and `hints` are any numbers from 0, or UNLABELLED. New classes follow the highest."""
     originals = without_copies(features, labels, job.closed)
-    given, known = labels[originals], np.unique(labels[labels != UNLABELLED])
-    compact = np.where(given == UNLABELLED, UNLABELLED, known.searchsorted(given))
-    things = sample_things(features, compact, np.unique(originals), job.num_new or 0, job.seed)
-    space, labelled = fit_space(things.features, things.labels), things.labels != UNLABELLED
-    cluster = partial(job.method, Examples(space(things.features[labelled]), things.labels[labelled]), job.seed)
-    found, likely = Search(things.features, things.labels, space, np.isin(known, job.closed), cluster).run(job.num_new)
-    numbers = np.r_[known, first_new + np.arange(found.max() + 1)]
-    return Draft(job, given, originals, things, space, numbers[found], first_new, likely)
+    given, rows = labels[originals], _in_order_of_content(features, np.unique(originals))
+    taught = np.where(given == UNLABELLED, hints[originals], given)
+    known = np.array(list(dict.fromkeys(taught[rows][taught[rows] != UNLABELLED].tolist())), int)
+    places = np.r_[np.argsort(known), UNLABELLED][np.where(taught >= 0, np.sort(known).searchsorted(taught), -1)]
+    things = sample_things(features, places, rows, job.num_new or 0, job.seed)
+    points = Points.of(things.features, things.labels, np.isin(known, job.closed), things.labels)
+    found = find_consensus(points, job.num_new, job.seed, job.tuning)
+    if job.method and (is_new := found.classes >= len(known)).any():
+        found.classes[is_new] = len(known) + renumber(job.method(points, found.classes, job.seed))
 
-
-def conclude(features: Features, draft: Draft) -> Fit:
-    classes, found = np.unique(draft.found, return_inverse=True)
-    classifier, pile = Classifier.fit(draft.things, found), draft.given == UNLABELLED
-    nearest = classifier.classify(features, allowed=~np.isin(classes, draft.job.closed))[draft.originals]
-    chosen = np.where(pile, nearest, classes.searchsorted(draft.given))
-    confidence = confidence_of(features, chosen, draft.things, found, draft.space, draft.job.seed)
+    classifier = Classifier.fit(things, found.classes)
+    is_open = np.r_[~points.closed, np.ones(len(classifier.prototypes) - len(known), bool)]
+    chosen = np.where(given == UNLABELLED, classifier.classify(features, is_open)[originals], places)
+    confidence = np.where(given == UNLABELLED, _confidence(features, chosen, things, points, found, job)[originals], 1)
 
     # New classes are numbered from the largest down, and one that no row has chosen is dropped.
-    num_old = classes.searchsorted(draft.first_new)
-    sizes = np.bincount(chosen[np.unique(draft.originals)])[num_old:]
-    order = np.r_[:num_old, num_old + np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]]
-    numbers = classes.copy()
-    numbers[order[num_old:]] = draft.first_new + np.arange(len(order) - num_old)
-    confidence = np.where(pile, confidence[draft.originals], 1.0)
-    return Fit(draft, numbers[order], classifier.select(order), numbers[chosen], confidence)
+    sizes = np.bincount(chosen[rows])[len(known) :]
+    order = np.r_[np.argsort(known), len(known) + np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]]
+    classes = np.r_[np.sort(known), max(labels.max(), hints.max()) + 1 + np.arange(len(order) - len(known))]
+    numbers = np.zeros(len(is_open), int)
+    numbers[order] = classes
+    return Fit(
+        job, originals, things, points, found.counts, classes, classifier.select(order), numbers[chosen], confidence
+    )
+
+
+def _in_order_of_content(features: Features, rows: np.ndarray) -> np.ndarray:
+    """So the names and order of files and classes play no part. A hash would change with the last bit of rounding."""
+    direction = np.random.default_rng(0).normal(size=features[:1].shape[1])
+    return rows[np.argsort(in_chunks(lambda chunk: chunk @ direction, features)[rows], kind="stable")]
+
+
+def _confidence(
+    features: Features, chosen: np.ndarray, things: Things, points: Points, found: Consensus, job: Job
+) -> np.ndarray:
+    """The mean over the samples of the probability that each gives to a row's class, or to the one that matches it.
+
+    That is a softmax over the cosines to the sample's classes, in which no thing votes for itself.
+    """
+    opinions = [(cut, class_sums(points.fitted, cut), _matches(found.classes, cut)) for cut in found.opinions]
+    owners = np.full(len(features), -1)
+    owners[things.rows] = things.owners
+
+    def probability(rows: np.ndarray) -> np.ndarray:
+        placed, sampled = things.place(features[rows], points.space), np.flatnonzero(owners[rows] >= 0)
+        own, shares = owners[rows[sampled]], []
+        for cut, sums, matches in opinions:
+            cosines = placed @ unit(sums).T
+            cosines[sampled, cut[own]] = (placed[sampled] * unit(sums[cut[own]] - points.fitted[own])).sum(1)
+            cosines[:, np.flatnonzero(points.closed)] = -np.inf
+            each = np.pad(softmax(cosines / job.tuning.temperature, axis=1), ((0, 0), (0, 1)))
+            shares.append(each[np.arange(len(rows)), matches[chosen[rows]]])
+        return np.mean(shares, axis=0)
+
+    return in_chunks(probability, np.arange(len(features)))
+
+
+def _matches(classes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each class its match among the `others`, or −1."""
+    shared = np.zeros((classes.max() + 1, others.max() + 1))
+    np.add.at(shared, (classes, others), 1)
+    matches, (rows, columns) = np.full(len(shared), -1), linear_sum_assignment(shared, maximize=True)
+    matches[rows] = columns
+    return matches

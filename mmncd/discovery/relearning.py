@@ -1,44 +1,41 @@
 """Fitting again after a person has answered, so that the classes stay the ones that they know."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from mmncd.discovery.arrays import UNLABELLED, class_means, renumber, sample, sample_by_class, squared_distances, unit
-from mmncd.discovery.fitting import Fit, Job, conclude, search
+from mmncd.discovery.estimator import ClassDiscoverer
 from mmncd.discovery.rows import Features
 
-MAX_ANCHORS = 60  # of each class
+MAX_HINTS = 60  # of each class
 
 
 def refit(
+    discoverer: ClassDiscoverer,
     features: Features,
     labels: np.ndarray,
     before: np.ndarray,
     held: Collection[int],
-    job: Job,
     first_new: int | None = None,
     whole: Collection[int] = (),
-) -> Fit:
-    """`before` has each row's class so far, if it had one. The `held` classes are sure to last, even without labels.
+) -> np.ndarray:
+    """Each row's class. `before` has its class so far, if it had one. The `held` classes are sure to last.
 
     Further classes are numbered from `first_new`. Without it none is made, as each fit would otherwise add a few.
-    The held classes among `whole` keep all of their rows.
+    The classes in `whole` teach with all of their rows, and those that are held too keep them all.
     """
     may_add = first_new is not None
     first_new = max(first_new or 0, int(labels.max()) + 1, int(before.max()) + 1)
-    anchored = _with_anchors(features, labels, before, held, whole, job.seed)
-    draft = search(features, anchored, job, first_new)
-    things_before, stays = before[draft.things.first_rows()], np.isin(before, list(set(held) & set(whole)))
-    found = inherit(draft.found, things_before, first_new, set(anchored.tolist()) | set(job.closed))
-    found = found if may_add else np.where(found < first_new, found, things_before)
-    # The anchors have done their work, and may move like any other row.
-    given = np.where(anchored == labels, draft.given, UNLABELLED)[draft.originals]
-    fit = conclude(features, replace(draft, found=found, given=np.where(labels == UNLABELLED, given, labels)))
-    # One prototype may serve a merged class badly, but the merge stands.
-    return replace(fit, labels=np.where(stays, before, fit.labels))
+    hints = np.where(np.isin(before, list(whole)), before, _hints(features, labels, before, set(held) - set(whole)))
+    hints[labels != UNLABELLED] = UNLABELLED
+    found, taken = discoverer.fit(features, labels, hints).labels_, np.setdiff1d([labels, hints], UNLABELLED)
+    found = inherit(np.where(np.isin(found, taken), found, first_new + found), before, first_new, taken.tolist())
+    stays = np.isin(before, list(set(held) & set(whole))) | ((found >= first_new) & (not may_add))
+    found = np.where(stays, before, found)
+    found[found >= first_new] = first_new + renumber(found[found >= first_new])
+    return found
 
 
 def uncontested(features: Features, labels: np.ndarray, before: np.ndarray) -> list[int]:
@@ -79,23 +76,18 @@ def _kept(found: np.ndarray, before: np.ndarray, count: int) -> np.ndarray:
     return np.bincount(before[found == before], minlength=count)
 
 
-def _with_anchors(
-    features: Features,
-    labels: np.ndarray,
-    before: np.ndarray,
-    held: Collection[int],
-    whole: Collection[int],
-    seed: int,
+def _hints(
+    features: Features, labels: np.ndarray, before: np.ndarray, held: Collection[int], seed: int = 0
 ) -> np.ndarray:
-    """Label a held class `whole`, or else the half that is less like the answers which went to other classes."""
-    anchored, answered = labels.copy(), np.flatnonzero(labels != UNLABELLED)
+    """Of each held class, the half that is less like the answers which went to other classes."""
+    hints, answered = np.full(len(labels), UNLABELLED), np.flatnonzero(labels != UNLABELLED)
     answered = answered[sample(len(answered), 2000, seed)]
     centre = features[sample(len(features), 2000, seed)].mean(0)
     answers = unit(features[answered] - centre)
     for number in held:
         rows = np.flatnonzero((before == number) & (labels == UNLABELLED))
-        rows = rows[sample(len(rows), 2 * MAX_ANCHORS, seed)]
+        rows = rows[sample(len(rows), 2 * MAX_HINTS, seed)]
         cosines, agrees = unit(features[rows] - centre) @ answers.T, labels[answered] == number
         support = cosines[:, agrees].max(1, initial=-1) - cosines[:, ~agrees].max(1, initial=-1)
-        anchored[rows[np.argsort(-support)[: len(rows) if number in whole else (len(rows) + 1) // 2]]] = number
-    return anchored
+        hints[rows[np.argsort(-support)[: (len(rows) + 1) // 2]]] = number
+    return hints

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mmncd.discovery.arrays import TINY, UNLABELLED, class_means, nearest_neighbours, unit
+from mmncd.discovery.arrays import TINY, UNLABELLED, class_means, nearest_neighbours, sample, unit
 
 # What is muted is the covariance within classes, plus these shares of three others.
 SHRINKAGE = 0.2  # the mean variance, on every axis: a few labels cannot show all that varies
 TOTAL_WEIGHT = 0.03  # the covariance of all images, so that the largest difference does not drown the others
-NEIGHBOUR_WEIGHT = 0.25  # how images differ from their three nearest neighbours, which stands in for missing labels
-ENOUGH_LABELS = 20  # beyond each class's first. The neighbours fade out on the way there
+NEIGHBOUR_WEIGHT = 0.25  # how images differ from their five nearest neighbours, while some have no class
 
 
 @dataclass(frozen=True)
@@ -51,10 +50,8 @@ def fit_space(features: np.ndarray, labels: np.ndarray) -> Space:
     labelled, identity, total = labels != UNLABELLED, np.eye(features.shape[1]), _covariance(features)
     floor = SHRINKAGE * total.diagonal().mean() or 1.0
     covariance = _covariance(_residuals(features[labelled], labels[labelled])) + TOTAL_WEIGHT * total + floor * identity
-    lacking = 1 - (labelled.sum() - len(np.unique(labels[labelled]))) / ENOUGH_LABELS
-    if lacking > 0 and len(features) > 1:
-        differences = features - features[nearest_neighbours(features, 3)].mean(1)
-        covariance += lacking * NEIGHBOUR_WEIGHT * _covariance(differences)
+    if not labelled.all() and len(some := features[sample(len(features), 1000, seed=0)]) > 1:
+        covariance += NEIGHBOUR_WEIGHT * _covariance(some - some[nearest_neighbours(unit(some), 5)].mean(1))
     matrix = np.linalg.inv(np.linalg.cholesky(covariance)).T
     # The fewer the classes and the axes, the more the lift is needed. It is a share of the mean squared length.
     share = 0.5 / max(labels.max() + 1, 1) + 8 / len(total)

@@ -10,13 +10,13 @@ import numpy as np
 import torch
 from mmengine.dataset import DefaultSampler
 from mmengine.model import BaseDataPreprocessor
+from sklearn.cluster import KMeans
 from torch import nn
 from torch.utils.data import DataLoader
 
 from mmncd.data.datasets import BatchedImages, keep_batch
 from mmncd.discovery.arrays import class_sums, leading, nearest_neighbours, renumber, sample, unit
-from mmncd.discovery.clustering import cheapest, kmeans
-from mmncd.discovery.fitting import Examples
+from mmncd.discovery.points import Points
 from mmncd.engine.runner import DeviceRunner
 from mmncd.methods import UNO
 from mmncd.registry import MODELS
@@ -48,18 +48,13 @@ class NeighbourViews(BaseDataPreprocessor):
         return {"inputs": Batch([views], labels, ids)}
 
 
-def by_iic(
-    examples: Examples,
-    seed: int,
-    novel: np.ndarray,
-    count: int,
-    starts: Sequence[np.ndarray],
-    terms: Sequence[str] = ("inter", "intra"),
-) -> np.ndarray:
-    """Train linear heads on the points with the sKLD `terms`, each from another start. The best one decides."""
+def by_iic(points: Points, classes: np.ndarray, seed: int, terms: Sequence[str] = ("inter", "intra")) -> np.ndarray:
+    """Train linear heads on the points with the sKLD `terms`, each from another start. The tightest one decides."""
+    is_new = classes >= points.num_known
+    novel, start = points.fitted[is_new], classes[is_new] - points.num_known
+    known, labels, count = points.fitted[~points.pile], points.labels[~points.pile], int(start.max()) + 1
     if count in (1, len(novel)):  # there is nothing to choose
-        return np.arange(len(novel)) % count
-    known, labels = examples
+        return start
     model = UNO(
         backbone=dict(type="FeaturesAsGiven"),
         data_preprocessor=dict(type="NeighbourViews", width=novel.shape[1]),
@@ -68,9 +63,9 @@ def by_iic(
         head=dict(type="DualHead", num_heads=NUM_HEADS, overcluster=0, projector=None),
         losses={term: dict(type=f"{term.title()}ClassSKLD") for term in terms},
     )
-    reduced = unit(leading(novel, 2 * count))
-    fresh = [kmeans(reduced, count, 1, seed + head) for head in range(NUM_HEADS - len(starts))]
-    prototypes = np.stack([class_sums(novel, cut, count) for cut in (*starts, *fresh)])
+    reduced = unit(leading(novel, 2 * count)).astype(float)
+    fresh = [KMeans(count, random_state=seed + head).fit_predict(reduced) for head in range(NUM_HEADS - 1)]
+    prototypes = np.stack([class_sums(novel, cut, count) for cut in (start, *fresh)])
     model.head.known.weight.data.copy_(torch.from_numpy(unit(class_sums(known, labels))))
     model.head.novel.prototypes.weight.data.copy_(torch.from_numpy(unit(prototypes)))
     rows = sample(len(known), max(len(novel), BATCH_SIZE), seed)  # more would crowd the pile out of the batches
@@ -82,7 +77,8 @@ def by_iic(
     with torch.no_grad():
         prediction = model.cpu().eval().predict(torch.from_numpy(novel)[None])
     assert prediction.novel is not None
-    return cheapest(novel, map(renumber, prediction.novel.argmax(-1).numpy()))
+    cuts = map(renumber, prediction.novel.argmax(-1).numpy())
+    return max(cuts, key=lambda cut: (cut.max(), np.linalg.norm(class_sums(novel, cut), axis=1).sum()))
 
 
 def _with_neighbours(points: np.ndarray) -> np.ndarray:

@@ -6,7 +6,8 @@ import numpy as np
 
 from mmncd.discovery.arrays import in_chunks
 from mmncd.discovery.checks import self_check
-from mmncd.discovery.fitting import Fit, Job, Method, by_kmeans, by_prototypes
+from mmncd.discovery.estimator import ClassDiscoverer
+from mmncd.discovery.fitting import Method, by_kmeans
 from mmncd.discovery.options import JUNK, UNLABELLED
 from mmncd.discovery.relearning import refit, uncontested
 from mmncd.discovery.rows import Features, some_rows
@@ -36,23 +37,23 @@ def learn(store: Store, project: Project, num_new: int | None = None, afresh: bo
     if not len(rows):
         raise UserError("Every image is junk, so there is nothing to learn from. Move some back to a class.")
     features = data.features if len(rows) == len(looks) else some_rows(data.features, rows)
-    found, num_held = _fit(project, features, rows, looks[rows], owners, num_new, afresh)
+    found, fitted, num_held = _fit(project, features, rows, looks[rows], owners, num_new, afresh)
 
     # The fit has numbered its own classes after the looks.
-    classes = project.classes.with_more(found.num_new)
-    ids, origins = np.r_[owners, len(project.classes) : len(classes)][found.labels], project.guesses["id"][rows]
+    classes = project.classes.with_more(max(fitted.max() + 1 - len(owners), 0))
+    ids, origins = np.r_[owners, len(project.classes) : len(classes)][fitted], project.guesses["id"][rows]
     stays = project.labelled[rows] | (classes.roots[origins] == ids)
     learnt = replace(project, classes=classes).guess(
-        rows, id=np.where(stays, origins, ids), confidence=found.confidence
+        rows, id=np.where(stays, origins, ids), confidence=found.confidence_
     )
     learnt = learnt.guess(np.flatnonzero(junk), id=JUNK, confidence=junk[junk > 0])
     model = finished(store, learnt, data, *fit_model(learnt, data, *looks_of(learnt, data)))
 
-    score = self_check(found) if afresh else project.findings.self_check
-    ends = [end + num_held for end in found.draft.likely]
-    ends += [len(learnt.new_classes)] if found.draft.job.num_new is None else []
+    score = self_check(found._fit) if afresh else project.findings.self_check
+    ends = [end + num_held for end in found.num_new_range_]
+    ends += [len(learnt.new_classes)] if found.num_new is None else []
     # Classes that went on from before are not the fit's own, and do not count towards a count that was asked for.
-    asked = None if project.new_classes else found.draft.job.num_new
+    asked = None if project.new_classes else found.num_new
     findings = replace(
         _about_classes(learnt, model),
         self_check=score and round(score, 4),
@@ -62,12 +63,12 @@ def learn(store: Store, project: Project, num_new: int | None = None, afresh: bo
     return replace(with_scores(learnt, data, model), findings=findings)
 
 
-def method_named(name: str) -> Method:
+def method_named(name: str) -> Method | None:
     if name == "iic":
         from mmncd.engine.iic_on_features import by_iic  # only this method needs the Runner
 
         return by_iic
-    return by_kmeans if name == "kmeans" else by_prototypes
+    return by_kmeans if name == "kmeans" else None
 
 
 def _junk_shares(project: Project, data: Embedded, looks: np.ndarray, owners: np.ndarray) -> np.ndarray:
@@ -87,8 +88,8 @@ def _fit(
     owners: np.ndarray,
     num_new: int | None,
     afresh: bool,
-) -> tuple[Fit, int]:
-    """A fit of `rows`, in which each look is a class, and the number of new classes that it had to keep."""
+) -> tuple[ClassDiscoverer, np.ndarray, int]:
+    """A fit of `rows` with looks for classes, each row's look, and the number of new classes that it had to keep."""
     classes, settings, new = project.classes, project.settings, set(project.new_classes)
     labels, pile = np.where(project.labelled[rows], before, UNLABELLED), rows >= project.batches.num_known
     shaped = {look for look in np.unique(before[before >= 0]).tolist() if look >= len(classes) or classes[look].is_held}
@@ -103,9 +104,11 @@ def _fit(
         least = 0 if held or set(labels.tolist()) - {UNLABELLED, *closed} else 1  # the pile must have somewhere to go
         wanted = (len(new) if num_new is None else num_new) - len(held & new)
         num_new = min(max(wanted, least), int(np.sum(labels == UNLABELLED)))
-    job = Job(num_new, tuple(sorted(closed)), method_named(settings.method))
-    whole = calm if may_add else calm & shaped
-    return refit(features, labels, before, sorted(held), job, len(owners) if may_add else None, whole), len(held & new)
+    found = ClassDiscoverer(num_new, sorted(closed))
+    found._method = method_named(settings.method)
+    whole = calm & held if afresh else calm if may_add else calm & shaped
+    first_new = len(owners) if may_add else None
+    return found, refit(found, features, labels, before, sorted(held), first_new, whole), len(held & new)
 
 
 def _about_classes(project: Project, model: Model) -> Findings:

@@ -9,8 +9,7 @@ import numpy as np
 from scipy.special import softmax
 
 from mmncd.discovery.arrays import in_chunks, renumber, sample_by_class
-from mmncd.discovery.classifier import Classifier
-from mmncd.discovery.confidence import TEMPERATURE
+from mmncd.discovery.classifier import TEMPERATURE, Classifier
 from mmncd.discovery.looks import SAMPLE, find_looks
 from mmncd.discovery.options import JUNK, UNLABELLED
 from mmncd.discovery.rejecting import novelty_threshold

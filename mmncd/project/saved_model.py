@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from mmncd.discovery.confidence import TEMPERATURE
+from mmncd.discovery.classifier import TEMPERATURE
 from mmncd.discovery.options import JUNK
 from mmncd.embedding.encoder import StoredEncoder
 from mmncd.embedding.network import Network

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from mmncd.discovery.arrays import UNLABELLED, class_sums, cosines_without_self, in_chunks, renumber, sample, unit
-from mmncd.discovery.clustering import partition
+from mmncd.discovery.estimator import ClassDiscoverer
 from mmncd.discovery.options import JUNK
 from mmncd.discovery.questions import most_telling
 from mmncd.discovery.relearning import inherit
@@ -104,12 +104,7 @@ class Hints:
         return replace(project, classes=classes).guess(rows[free], id=ids[free])
 
     def _cut(self, rows: np.ndarray, count: int) -> np.ndarray:
-        seen = sample(len(rows), max(PILE_ROWS, 10 * count), 0)
-        clusters = partition(self.points[rows[seen]], min(count, len(rows)), seed=0)
-        prototypes = unit(class_sums(self.points[rows[seen]], clusters))
-        everyone = in_chunks(lambda chunk: (self.points[chunk] @ prototypes.T).argmax(1), rows)
-        everyone[seen] = clusters
-        return everyone
+        return ClassDiscoverer(min(count, len(rows))).fit_predict(self.points[rows])
 
     def _sums(self, project: Project, without: np.ndarray | None = None) -> np.ndarray:
         ids = np.where(project.ids >= 0, project.ids, len(project.classes))

@@ -1,12 +1,9 @@
-import runpy
-from types import SimpleNamespace
-
+import benchmark_discover
+import benchmark_small_piles as benchmark
 import numpy as np
 import pytest
-from helpers import ROOT
 from piles import KNOWN, NOVEL, write_dinov2, write_images
 
-benchmark = SimpleNamespace(**runpy.run_path(str(ROOT / "tools/benchmark_discover.py")))
 TRUTH = np.repeat(np.arange(8), 50)
 
 
@@ -39,3 +36,31 @@ def test_it_prints_a_table_for_a_folder_of_classes(tmp_path, monkeypatch, capsys
     assert header == "| Pile | Measure | colours | All |"
     assert {kind for kind, _ in figures} == set(benchmark.PILES)
     assert figures["given", "novel ACC"] == figures["given", "baseline: whitened k-means"] == 100
+
+
+@pytest.mark.parametrize(
+    ("kind", "sizes"), [("mixed", [50] * 4), ("tail", [5, 11, 23, 50]), ("one", [50]), ("rare", [5]), ("none", [])]
+)
+def test_the_large_piles(kind, sizes):
+    split = benchmark_discover.split(np.arange(len(TRUTH)), TRUTH, 0, 50, kind)
+    assert sorted(np.unique(split.truth[split.novel], return_counts=True)[1]) == sizes
+    assert (np.sum(~split.pile), np.sum(split.pile & ~split.novel), len(set(split.features))) == (
+        80,
+        120,
+        200 + sum(sizes),
+    )
+
+
+def test_a_set_is_reported_under_the_settings_that_are_best_on_the_others():
+    trials = {key: {30: {"ACC": dict(a=[a], b=[b])}} for key, (a, b) in dict(one=(90, 10), other=(20, 80)).items()}
+    assert benchmark_discover.left_out(trials, ["a", "b"])[30]["ACC"] == dict(a=[20], b=[10])
+
+
+def test_the_large_benchmark_prints_ours_beside_the_baselines(capsys):
+    for number, colour in enumerate((KNOWN | NOVEL).values()):
+        write_images(f"colours/{number}", colour, 15)
+    benchmark_discover.main(["colours", "--seeds", "0", "--per-class", "15", "--backbone", write_dinov2("weights")])
+    rows = [line.split(" | ") for line in capsys.readouterr().out.splitlines()]
+    accuracy = {cells[0]: float(cells[3]) for cells in rows if cells[2:3] == ["ACC"]}
+    assert list(accuracy) == ["| mmncd", "| kmeans", "| ceiling"]
+    assert min(accuracy.values()) > 80

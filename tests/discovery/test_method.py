@@ -9,7 +9,6 @@ from sklearn.datasets import make_blobs
 
 from mmncd import ClassDiscoverer
 from mmncd.discovery.checks import self_check
-from mmncd.discovery.fitting import Job, fit
 from mmncd.discovery.options import METHODS
 from mmncd.discovery.space import fit_space
 from mmncd.ops.matching import matched_hits
@@ -23,8 +22,10 @@ def classes_of(pile, known=KNOWN, **options):
 
 def warnings_of(pile, known=KNOWN, method=METHODS[0], num_new=None, all_new=False):
     features, labels = joined(pile, known)
-    found = fit(features, labels, Job(num_new, tuple(range(NUM_KNOWN)) if all_new else (), method_named(method)))
-    return found, list(warnings_about(found, features, self_check(found), num_new))
+    found = ClassDiscoverer(num_new, all_new)
+    found._method = method_named(method)
+    found.fit(features, labels)
+    return found, list(warnings_about(found, features, self_check(found._fit), num_new))
 
 
 def assert_right(classes, truth, num_known=NUM_KNOWN):
@@ -39,14 +40,14 @@ def test_the_known_classes_teach_what_to_ignore(method):
     pile, truth = draw(novel(25, 25, 25, 25))
     pile[:, :3] *= 2
     found, warnings = warnings_of(pile, num_new=4, all_new=True, method=method)
-    assert matched_hits(found.labels[:100], truth).mean() > 0.95
+    assert matched_hits(found.labels_[:100], truth).mean() > 0.95
     assert warnings == []
 
 
 def test_a_held_out_point_is_placed_as_if_it_had_not_been_fitted_on():
     random, labels = np.random.default_rng(0), np.arange(120) // 20
     features = random.normal(size=(6, 200))[labels] + random.normal(size=(120, 200)) * np.geomspace(3, 0.5, 200)
-    features -= features.mean(0)
+    features, labels[-1] = features - features.mean(0), -1
     space = fit_space(features, labels)
     refitted = fit_space(features, np.r_[-1, labels[1:]])(features)
     fair, flattered = (
@@ -171,7 +172,7 @@ def test_a_class_of_50_in_50_000_is_found_in_bounded_memory(bulk):
 
 def test_all_new_holds_even_for_known_images_and_says_so():
     found, (warning,) = warnings_of(draw({0: 5} | novel(30, 30))[0], num_new=2, all_new=True)
-    assert (found.labels[:65] >= NUM_KNOWN).all()
+    assert (found.labels_[:65] >= NUM_KNOWN).all()
     assert "5 of the pile's images look more like a known class" in warning
 
 
@@ -192,5 +193,50 @@ def test_the_self_check_is_told_only_what_the_user_knows():
     halves, truth = draw(dict.fromkeys(range(12), 15), nuisance=0.4)
     known = halves + 2 * CENTRES[20 + truth // 2], truth // 2
     features, labels = joined(known[0][:4] + 1, known)
-    told, untold = (self_check(fit(features, labels, Job(count, tuple(range(6))))) for count in (2, None))
+    told, untold = (self_check(ClassDiscoverer(count, True).fit(features, labels)._fit) for count in (2, None))
     assert untold < 0.7 < 0.9 < told
+
+
+def test_names_and_order_play_no_part():
+    features, labels = joined(draw(dict.fromkeys(range(NUM_KNOWN), 30) | novel(40, 30, 20), noise=2)[0])
+    order, names = np.random.default_rng(0).permutation(len(labels)), np.array([3, 5, 0, 1, 4, 2, 6, 7, 8, 9, 10, -1])
+    first, second = (
+        ClassDiscoverer().fit(features, labels),
+        ClassDiscoverer().fit(features[order], names[labels][order]),
+    )
+    assert first.confidence_.min() < 0.5, "the classes overlap, so another draw would show"
+    assert np.array_equal(names[first.labels_][order], second.labels_)
+
+
+def many_classes(count, size):
+    random, truth = np.random.default_rng(0), np.arange(count).repeat(size)
+    return (random.normal(size=(count, 64))[truth] + 0.6 * random.normal(size=(len(truth), 64))).astype(
+        np.float32
+    ), truth
+
+
+@pytest.mark.parametrize("num_known", [100, 0])
+def test_a_hundred_new_classes_are_found(num_known):
+    features, truth = many_classes(num_known + 100, 20)
+    labels = np.where((truth < num_known) & (np.arange(len(truth)) % 2 == 0), truth, -1)
+    assert 90 <= ClassDiscoverer().fit(features, labels).num_new_ <= 110
+
+
+def test_a_count_that_meets_its_limit_says_so():
+    with pytest.warns(UserWarning, match="met its limit"):
+        ClassDiscoverer().fit(many_classes(300, 8)[0])
+
+
+@pytest.mark.parametrize("size", [40, 600])
+def test_new_photos_of_one_class_give_one_class(size):
+    pile, truth = draw(dict.fromkeys(range(NUM_KNOWN), size) | novel(size))
+    assert_right(classes_of(pile), truth)
+
+
+def test_hints_teach_and_their_rows_may_move():
+    pile, _ = draw(novel(30, 30))
+    features, labels = joined(pile)
+    hints = np.full(len(labels), -1)
+    hints[:20], hints[30:50], hints[0] = 20, 10, 10
+    found = ClassDiscoverer().fit(features, labels, hints)
+    assert (found.labels_[:60].tolist(), found.num_new_) == ([20] * 30 + [10] * 30, 0)

@@ -1,0 +1,75 @@
+"""Which images are of no class so far. No threshold on single images tells this well, so whole groups are judged."""
+
+import numpy as np
+
+from mmncd.discovery.arrays import UNLABELLED, cosine_to_the_rest, renumber, sample, unit
+from mmncd.discovery.points import Points, usual_cosines
+from mmncd.discovery.trees import Tree
+from mmncd.discovery.tuning import Tuning
+
+WORST = 400  # images that the search for small classes looks at
+EXAMPLES = 20  # or a tenth of its members, that stand in for the labels of a class that has hardly any
+
+
+def detect_new(points: Points, tuning: Tuning) -> np.ndarray:
+    """Each point's known class, or else its group, from `num_known` on."""
+    pile = points.pile
+    cosines, to_own = points.cosines(points.labels)
+    classes = points.nearest(cosines)
+    usual, deviation = usual_cosines(to_own, points.labels[~pile])
+    remoteness = usual[classes] - cosines[np.arange(len(classes)), classes]
+    is_example = ~pile & ~points.closed[points.labels]
+    groups = _groups(
+        points.fitted[pile],
+        remoteness[pile],
+        points.fresh[is_example],
+        classes[is_example],
+        deviation,
+        tuning.group_cost,
+    )
+    classes[pile] = np.where(groups == UNLABELLED, classes[pile], points.num_known + groups)
+    return renumber(classes)
+
+
+def with_small_classes(points: Points, classes: np.ndarray, tuning: Tuning) -> np.ndarray:
+    """A sample misses a small class. So the same search runs once more, on the images that fit their class worst."""
+    _, to_own = points.cosines(classes)
+    usual, deviation = usual_cosines(to_own, classes)
+    remoteness, is_example = usual[classes] - to_own, ~points.pile
+    for number in np.flatnonzero(np.bincount(classes, is_example) < EXAMPLES / 4):
+        members = np.flatnonzero(classes == number)
+        is_example[members[sample(len(members), max(EXAMPLES, len(members) // 10), seed=0)]] = True
+    rows = np.flatnonzero(~is_example)
+    if len(rows := rows[np.argsort(-remoteness[rows])[:WORST]]) < 2:
+        return classes
+    # The larger the pile, the more remote its worst images are by chance.
+    excess = remoteness[rows] - max(remoteness[rows[-1]], 0)
+    groups = _groups(
+        points.fitted[rows], excess, points.fresh[is_example], classes[is_example], deviation, tuning.small_cost
+    )
+    classes = classes.copy()
+    classes[rows] = np.where(groups == UNLABELLED, classes[rows], classes.max() + 1 + groups)
+    return renumber(classes)
+
+
+def _groups(
+    points: np.ndarray, remoteness: np.ndarray, examples: np.ndarray, classes: np.ndarray, deviation: float, cost: float
+) -> np.ndarray:
+    """Each point's group from 0, or UNLABELLED. Every node of a tree over the points is a candidate.
+
+    Its members lie far from every class. So do odd photos of a class, but some `examples` are as like those as they are
+    like each other. So the *gap* between the two cosines counts as much.
+    """
+    tree = Tree(points)
+    sums, sizes, top = (
+        tree.totals(points),
+        tree.sizes,
+        min(3, int(np.median(np.unique(classes, return_counts=True)[1]))),
+    )
+    squares = np.square(sums).sum(1)
+    gap = cosine_to_the_rest(squares / sizes, squares) - np.partition(unit(sums) @ examples.T, -top)[:, -top:].mean(1)
+    evidence = (tree.means(remoteness) + gap) / (2 * deviation)
+    # Two images may be of one odd object, so they need twice as much.
+    groups = tree.best_groups(np.where(sizes > 1, sizes * evidence - cost * (1 + (sizes < 3)), 0))
+    groups[groups != UNLABELLED] = renumber(groups[groups != UNLABELLED])
+    return groups
