@@ -97,7 +97,10 @@ def export(
     if format == "folders":
         sizes, listing = write_class_folders(out, images, skipped, link), out / SKIPPED
     else:
-        files = {side: out.with_stem(f"{out.stem}_{side}") if side and format == "coco" else out for side in sides}
+        files = {
+            side: out.with_stem(f"{out.stem}_{side}") if side and format == "coco" else out
+            for side in SIDES.get(len(shares), [""])
+        }
         if taken := [file for file in (*files.values(), *[listing] * bool(skipped)) if file.exists()]:
             raise UserError(f"{taken[0]} exists, and export replaces nothing. Move it, or choose another --out.")
         if format == "csv":
@@ -168,7 +171,7 @@ def _write_coco(files: dict[str, Path], project: Project, rows: np.ndarray, imag
             )
             for row in own
         ]
-        items, labels, _ = zip(*own.values(), strict=True)
+        items, labels = [image.item for image in own.values()], [image.label for image in own.values()]
         write_coco(file, items, labels, details, {image.label for image in images})
 
 

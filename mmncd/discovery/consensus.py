@@ -12,7 +12,7 @@ import numpy as np
 from mmncd.discovery.arrays import class_sums, unit
 from mmncd.discovery.clustering import Cuts, cut, ward_tree
 from mmncd.discovery.detecting import detect_new, with_small_classes
-from mmncd.discovery.points import Points
+from mmncd.discovery.points import Points, usual_cosines
 from mmncd.discovery.tuning import Tuning
 from mmncd.discovery.vetting import joined, without_false
 
@@ -78,12 +78,14 @@ def _sort(sample: Points, num_new: int | None, tuning: Tuning) -> tuple[np.ndarr
 
 
 def _with_count(points: Points, classes: np.ndarray, count: int) -> np.ndarray:
-    """Cut the new points into `count` classes. If they are too few, those that fit their class worst join them."""
+    """Cut the new points into `count` classes. Outliers join them, and if they are too few, the next worst."""
     first, classes, (cosines, to_own) = points.num_known, classes.copy(), points.cosines(classes)
     if not count:
         return points.nearest(cosines[:, :first])
-    order = np.lexsort((to_own, classes < first, ~points.pile))
-    rows = order[: min(max(np.sum(classes >= first), 3 * count), points.pile.sum())]
+    usual, deviation = usual_cosines(to_own, classes)
+    is_new = points.pile & ((classes >= first) | (to_own < usual[classes] - 4 * deviation))
+    order = np.lexsort((to_own, ~is_new, ~points.pile))
+    rows = order[: min(max(is_new.sum(), 3 * count), points.pile.sum())]
     classes[rows] = first + Cuts(points.fitted[rows]).at(count)
     return points.settled(classes, keep=True)
 

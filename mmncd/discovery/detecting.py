@@ -68,8 +68,8 @@ def _groups(
     )
     squares = np.square(sums).sum(1)
     gap = cosine_to_the_rest(squares / sizes, squares) - np.partition(unit(sums) @ examples.T, -top)[:, -top:].mean(1)
-    evidence = (tree.means(remoteness) + gap) / (2 * deviation)
-    # Two images may be of one odd object, so they need twice as much.
-    groups = tree.best_groups(np.where(sizes > 1, sizes * evidence - cost * (1 + (sizes < 3)), 0))
+    evidence = np.where(sizes > 1, (tree.means(remoteness) + gap) / 2, tree.means(remoteness)) / deviation
+    # One or two images may be of one odd object, so they need twice as much.
+    groups = tree.best_groups(sizes * evidence - cost * (1 + (sizes < 3)))
     groups[groups != UNLABELLED] = renumber(groups[groups != UNLABELLED])
     return groups

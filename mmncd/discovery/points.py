@@ -77,5 +77,8 @@ class Points:
 
 def usual_cosines(to_own: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, float]:
     """Each class's mean cosine, and the deviation around it. It leans to the mean of all, as if that were 5 members."""
+    # A few wrong labels would swell the deviation until nothing looked new.
+    middles = np.array([np.median(to_own[classes == number]) for number in range(classes.max() + 1)])[classes]
+    to_own = to_own.clip(middles - 10 * np.median(np.abs(to_own - middles)))
     usual = to_own.mean() + np.bincount(classes, to_own - to_own.mean()) / (np.bincount(classes) + 5)
     return usual, max(float(np.std(to_own - usual[classes])), 100 * TINY)

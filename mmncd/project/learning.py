@@ -47,7 +47,13 @@ def learn(store: Store, project: Project, num_new: int | None = None, afresh: bo
         rows, id=np.where(stays, origins, ids), confidence=found.confidence_
     )
     learnt = learnt.guess(np.flatnonzero(junk), id=JUNK, confidence=junk[junk > 0])
-    model = finished(store, learnt, data, *fit_model(learnt, data, *looks_of(learnt, data)))
+    if project.is_reviewed or not afresh:
+        model = finished(store, learnt, data, *fit_model(learnt, data, *looks_of(learnt, data)))
+    else:  # the classes are the fit's own, and so is the classifier
+        numbers = np.array([np.bincount(ids[found.labels_ == label]).argmax() for label in found.classes_])
+        model = finished(
+            store, learnt, data, Model(found._fit.classifier, numbers), rows[found._fit.things.first_rows()]
+        )
 
     score = self_check(found._fit) if afresh else project.findings.self_check
     ends = [end + num_held for end in found.num_new_range_]

@@ -13,7 +13,7 @@ from mmncd.discovery.classifier import TEMPERATURE, Classifier
 from mmncd.discovery.looks import SAMPLE, find_looks
 from mmncd.discovery.options import JUNK, UNLABELLED
 from mmncd.discovery.rejecting import novelty_threshold
-from mmncd.discovery.sampling import Things, as_things
+from mmncd.discovery.sampling import as_things
 from mmncd.errors import UserError
 from mmncd.project.features import Embedded, complete, embedded, encoder_entries
 from mmncd.project.project import Project
@@ -44,14 +44,14 @@ def looks_of(project: Project, data: Embedded) -> tuple[np.ndarray, np.ndarray]:
     return looks, np.r_[:first, owners].astype(int)
 
 
-def fit_model(project: Project, data: Embedded, looks: np.ndarray, owners: np.ndarray) -> tuple[Model, Things]:
-    """Without a threshold."""
+def fit_model(project: Project, data: Embedded, looks: np.ndarray, owners: np.ndarray) -> tuple[Model, np.ndarray]:
+    """Without a threshold, and with one row of each burst that it has seen."""
     rows = np.flatnonzero((looks >= 0) & (project.batches.originals == np.arange(len(looks))))
     if not len(rows):
         raise UserError("Every image is junk, so there is nothing to learn from. Move some back to a class.")
     rows = rows[sample_by_class(looks[rows], SAMPLE, seed=0)]
     things = as_things(data.features, rows, renumber(looks[rows]), 0)
-    return Model(Classifier.fit(things, things.labels), owners[np.unique(looks[rows])]), things
+    return Model(Classifier.fit(things, things.labels), owners[np.unique(looks[rows])]), things.first_rows()
 
 
 def with_scores(project: Project, data: Embedded, model: Model) -> Project:
@@ -80,9 +80,10 @@ def model_of(store: Store, project: Project) -> Model:
     return finished(store, project, data, *fit_model(project, data, *looks_of(project, data)))
 
 
-def finished(store: Store, project: Project, data: Embedded, model: Model, things: Things) -> Model:
-    """With its threshold, and kept in the store."""
-    model = Model(model.classifier, model.owners, novelty_threshold(data.features[things.first_rows()], things.labels))
+def finished(store: Store, project: Project, data: Embedded, model: Model, rows: np.ndarray) -> Model:
+    """With the threshold that `rows` give, and kept in the store."""
+    features = data.features[rows]
+    model = Model(model.classifier, model.owners, novelty_threshold(features, model.classifier.classify(features)))
     keep_model(store, model, basis_of(project))
     return model
 

@@ -20,6 +20,7 @@ from mmncd.files.folders import scan_classes
 from mmncd.files.safe import locked
 from mmncd.files.tables import read_table, write_table
 from mmncd.listings.items import Item
+from mmncd.project import splitting
 from mmncd.project.batches import Batch
 from mmncd.project.classes import Class, Classes
 from mmncd.project.project import Project
@@ -250,12 +251,13 @@ def test_a_split_keeps_copies_and_bursts_on_one_side():
     assert {(Path(row["path"]).name.partition("_")[0], row["split"]) for row in rows("all.csv")} == sides
 
 
-def test_a_split_keeps_the_boxes_of_a_frame_together_and_coco_follows_the_suffix():
+def test_a_split_keeps_the_boxes_of_a_frame_together_and_coco_follows_the_suffix(monkeypatch):
+    monkeypatch.setattr(splitting, "TIGHTNESS", 0)  # plain colours have near twins in every frame
     write_frames(".")
     mmncd.discover("known.csv", "pile.csv", "out", backbone=write_dinov2("tiny"), num_new=3)
     cli.run(["export", "out", "--out", "x.json", "--split", "70,30"])
     train, test = COCO("x_train.json"), COCO("x_test.json")
     assert train.cats == test.cats
     assert len(train.imgs) + len(test.imgs) == len(list(Path("frames").iterdir()))
-    assert len(train.anns) > len(test.anns) > 0
+    assert len(train.anns) > len(test.anns) > 12
     assert all(test.annToMask(each).sum() == each["area"] for each in test.anns.values())
