@@ -7,7 +7,7 @@ from mmncd.discovery.points import Points, usual_cosines
 from mmncd.discovery.trees import Tree
 from mmncd.discovery.tuning import Tuning
 
-WORST = 400  # images that the search for small classes looks at
+WORST = 400  # images that the search for small classes looks at, or a third of the pile
 EXAMPLES = 20  # or a tenth of its members, that stand in for the labels of a class that has hardly any
 
 
@@ -18,6 +18,7 @@ def detect_new(points: Points, tuning: Tuning) -> np.ndarray:
     classes = points.nearest(cosines)
     usual, deviation = usual_cosines(to_own, points.labels[~pile])
     remoteness = usual[classes] - cosines[np.arange(len(classes)), classes]
+    remoteness -= 2 * tuning.member_cost * deviation
     is_example = ~pile & ~points.closed[points.labels]
     groups = _groups(
         points.fitted[pile],
@@ -40,12 +41,12 @@ def with_small_classes(points: Points, classes: np.ndarray, tuning: Tuning) -> n
         members = np.flatnonzero(classes == number)
         is_example[members[sample(len(members), max(EXAMPLES, len(members) // 10), seed=0)]] = True
     rows = np.flatnonzero(~is_example)
-    if len(rows := rows[np.argsort(-remoteness[rows])[:WORST]]) < 2:
+    if len(rows := rows[np.argsort(-remoteness[rows])[: min(WORST, len(rows) // 3)]]) < 2:
         return classes
     # The larger the pile, the more remote its worst images are by chance.
     excess = remoteness[rows] - max(remoteness[rows[-1]], 0)
     groups = _groups(
-        points.fitted[rows], excess, points.fresh[is_example], classes[is_example], deviation, tuning.small_cost
+        points.fitted[rows], excess, points.fitted[is_example], classes[is_example], deviation, tuning.small_cost
     )
     classes = classes.copy()
     classes[rows] = np.where(groups == UNLABELLED, classes[rows], classes.max() + 1 + groups)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mmncd.discovery.arrays import TINY, UNLABELLED, class_sums, renumber, unit
+from mmncd.discovery.arrays import TINY, UNLABELLED, class_sums, renumber
 from mmncd.discovery.space import Space, fit_space
 
 
@@ -49,9 +49,13 @@ class Points:
         A point that is alone in its class stays there, unless it fits another about as well as members do.
         """
         member = np.flatnonzero(classes != UNLABELLED)
-        sums, own = class_sums(self.fitted[member], classes[member]), classes[member]
-        cosines, alone = self.fresh @ unit(sums).T, np.bincount(own)[own] == 1
-        to_own = (self.fresh[member] * unit(sums[own] - self.fitted[member])).sum(1)
+        own, fitted = classes[member], self.fitted[member] if len(member) < len(classes) else self.fitted
+        sums, alone = class_sums(fitted, own), np.bincount(own)[own] == 1
+        dots, squares = self.fresh @ sums.T, np.square(sums).sum(1)
+        cosines = dots / np.sqrt(np.maximum(squares, TINY))
+        # q·(s − p) / |s − p|, for a point p in the sum s, and its fresh place q. Both p·p and q·p are 1.
+        rests = squares[own] - 2 * np.einsum("ij,ij->i", fitted, sums[own]) + 1
+        to_own = (dots[member, own] - 1) / np.sqrt(np.maximum(rests, 0.01))
         to_own[alone] = 1 if alone.all() else to_own[~alone].mean() - 3 * to_own[~alone].std()
         cosines[member, own] = to_own
         return cosines, to_own

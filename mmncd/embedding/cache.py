@@ -62,6 +62,10 @@ class FeatureCache:
         """It is empty if there is none."""
         return entry[3] if (entry := self._entry(key)) else b""
 
+    def has_thumbnail(self, key: bytes) -> bool:
+        query = f"SELECT 1 FROM {self.table} WHERE key = ? AND length(thumbnail)"
+        return bool(self.connection.execute(query, [key]).fetchone())
+
     def _entry(self, key: bytes) -> tuple[bytes, int, bytes, bytes] | None:
         """A damaged entry counts as none, since SQLite does not check its values."""
         columns = "key, checksum, CAST(features AS BLOB), CAST(thumbnail AS BLOB)"

@@ -73,7 +73,8 @@ def _add_thumbnails(
     lacking = [
         frame._replace(key=content)
         for frame, content in zip(frames, contents, strict=True)
-        if isinstance(content, bytes) and any(k not in held and not cache.thumbnail(k) for k in _keys(frame, content))
+        if isinstance(content, bytes)
+        and any(k not in held and not cache.has_thumbnail(k) for k in _keys(frame, content))
     ]
 
     def outcome(frame: Frame, read: Outcome) -> Outcome:
