@@ -21,6 +21,7 @@ from mmncd.discovery.options import MAX_ESTIMATE
 from mmncd.discovery.tuning import Tuning
 
 COUNTS = np.unique(np.geomspace(1, MAX_ESTIMATE, 60).round().astype(int))  # each up to 15, and then a tenth apart
+BALANCED = 5  # the best cuts, which are tried with balanced sizes too
 FEWEST_LINKS, MOST_LINKS = 10, 100  # of a point
 
 
@@ -75,7 +76,7 @@ class Cuts:
         for place in {*range(max(peak - 5, 0), min(peak + 3, len(counts)))} - cuts.keys():
             cuts[place] = self.at(counts[place])
             scores[place] = score(cuts[place])
-        near = [cuts[place] for place in sorted(scores, key=scores.__getitem__)[-3:]]
+        near = [cuts[place] for place in sorted(scores, key=scores.__getitem__)[-BALANCED:]]
         return max([near[-1], *map(self.balanced, near)], key=score)
 
 
@@ -95,9 +96,10 @@ class _Links:
         """The share of links kept would favour one cluster. As in modularity, what chance would keep is taken off."""
         shares = np.bincount(clusters) / len(clusters)
         for_count = reward * np.log(len(shares))
-        # Many piles are collected evenly, and a wrong count seldom gives equal sizes. So those excuse some cut links.
+        # Many piles are collected evenly, and a wrong count seldom gives equal sizes. That tells only if links are cut.
         evenness = np.exp(100 * (entr(shares).sum() - np.log(len(shares))))
-        return min(self.kept(clusters) + evenness * for_count, 1) - shares @ shares / 4 + for_count
+        kept = self.kept(clusters)
+        return kept + min(evenness * for_count, 10 * (1 - kept)) - shares @ shares / 4 + for_count
 
     def kept(self, clusters: np.ndarray) -> float:
         """The share within clusters. A point reaches half as many as its cluster has, so all sizes are judged alike."""

@@ -4,6 +4,7 @@ A large pile resolves the modes within each class, and a few labels cannot vouch
 images a class does not. What depends on the draw is outvoted.
 """
 
+from dataclasses import replace
 from math import ceil
 from typing import NamedTuple
 
@@ -30,6 +31,8 @@ class Consensus(NamedTuple):
 def find_consensus(points: Points, num_new: int | None, seed: int, tuning: Tuning) -> Consensus:
     if not points.pile.any():
         return Consensus(points.labels, points.labels[None], [0])
+    if num_new:  # there are new classes, so a group need not prove as much
+        tuning = replace(tuning, member_cost=0)
     opinions, counts = _opinions(points, num_new, np.random.default_rng(seed), tuning)
     count = round(float(np.median(counts))) if num_new is None else num_new
     classes = points.settled(_voted(points, opinions, count), refit=True, keep=bool(num_new))
@@ -48,7 +51,7 @@ def _opinions(
     """A first look at the whole pile counts too many classes, and so bounds the size that a sample needs."""
     labelled, pile = np.flatnonzero(~points.pile), np.flatnonzero(points.pile)
     most = max(ceil(MOST * len(pile)), 4 * (num_new or 0), 20)
-    size, opinions, counts = max(tuning.per_class * points.num_known, FEWEST), [], []
+    size, opinions, counts = max(tuning.per_class * points.num_known, 3 * len(labelled), FEWEST), [], []
     if size < most:
         size = max(size, tuning.per_class // 5 * (num_new or _sort(points, None, tuning)[1]))
     for _ in range(np.clip(BUDGET // min(size, most), min(3, tuning.runs), tuning.runs)):

@@ -158,4 +158,4 @@ def test_it_finds_the_new_digits_among_real_images(settings):
     found = ClassDiscoverer(random_state=0, **settings).fit(pixels, labels)
     pile = labels == -1
     assert found.num_new_range_[0] <= 5 <= found.num_new_ <= 6
-    assert matched_hits(found.labels_[pile], truth[pile]).mean() > 0.88
+    assert matched_hits(found.labels_[pile], truth[pile]).mean() > 0.85

@@ -125,7 +125,8 @@ def test_hooks_get_losses_only_when_they_are_logged():
 
 
 def test_the_head_with_the_lowest_training_loss_is_the_one_tested(capsys):
-    train()
+    longer = {"train_cfg.max_epochs": 12}  # at first, every head has a single cluster
+    train(options=longer)
     saved = read_saved(Path("run/final.pth"))
     # The sums cover the last epoch alone: two steps, logged at half weight.
     assert saved["state_dict"]["head_losses"].mean() == pytest.approx(4 * saved["history"][-1]["loss_cluster"])
@@ -134,7 +135,7 @@ def test_the_head_with_the_lowest_training_loss_is_the_one_tested(capsys):
     for head in range(4):
         saved["state_dict"]["head_losses"] = 2 - torch.eye(4)[head]
         torch.save(saved, "edited.pth")
-        cli.run(["test", "iic/digits", "edited.pth", "--work-dir", f"head{head}", *cfg_options(TINY)])
+        cli.run(["test", "iic/digits", "edited.pth", "--work-dir", f"head{head}", *cfg_options(TINY | longer)])
         assert f"head {head + 1}" in capsys.readouterr().out
         metrics = json.loads(Path(f"head{head}/metrics.json").read_text())
         accuracies.append(metrics["aware/unlabelled_train/acc"])

@@ -62,10 +62,10 @@ def test_a_stored_config_may_name_only_registered_components(backbone):
 def test_import_admits_a_users_component():
     Path("own_net.py").write_text(
         "from mmncd.models import SmallConvNet\nfrom mmncd.registry import MODELS\n"
-        "MODELS.register_module('OwnNet', module=SmallConvNet)\n"
+        "MODELS.register_module('StoredNet', module=SmallConvNet)\n"
     )
     model = read_saved(RELEASED / "final.pth")["model"]
-    model["backbone"]["type"] = "OwnNet"
+    model["backbone"]["type"] = "StoredNet"
     Image.new("RGB", (9, 9)).save("photo.png")
     arguments = ["predict", str(edited(model=model)), "photo.png", "--out", "labels.csv"]
     with pytest.raises(SystemExit):
