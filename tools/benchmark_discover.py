@@ -6,6 +6,7 @@ Each seed hides the larger half of a folder's classes. The figures are means ove
 """
 
 import argparse
+import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -216,7 +217,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     tunings = {"the defaults": Tuning()}
     for text in args.tune:
         name, _, value = text.partition("=")
-        tunings[text] = replace(Tuning(), **{name: int(value) if value.isdigit() else float(value)})
+        tunings[text] = replace(Tuning(), **{name: json.loads(value)})
 
     def at_each_size(figures: Callable[[Split, str], Figures]) -> dict[int, Measured]:
         return {size: measured(sets, size, args.seeds, figures) for size in args.per_class}

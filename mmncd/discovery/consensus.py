@@ -96,7 +96,7 @@ def _with_count(points: Points, classes: np.ndarray, count: int) -> np.ndarray:
 def _voted(points: Points, opinions: np.ndarray, count: int) -> np.ndarray:
     """A point is new if most say so. Then Ward's tree on the opinions joins those that were mostly put together."""
     first = points.num_known
-    votes = sum(np.eye(first + 1, dtype=np.float32)[np.minimum(opinion, first)] for opinion in opinions)
+    votes = np.eye(first + 1, dtype=np.float32)[np.minimum(opinions, first)].sum(0)
     if not count:
         return points.nearest(votes[:, :first] + points.cosines(points.labels)[0] / 2)
     classes, order = votes.argmax(1), np.lexsort((-votes[:, first], ~points.pile))

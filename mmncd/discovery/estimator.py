@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Collection
 from numbers import Integral
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -48,7 +48,8 @@ class ClassDiscoverer(ClusterMixin, BaseEstimator):
         >>> found.fit(X, y).labels_
     """
 
-    _tuning, _method = Tuning(), cast(Method | None, None)  # for the benchmark, and for `--method`
+    _tuning: Tuning = Tuning()  # the benchmark tries others
+    _method: Method | None = None  # as `--method` sets it
 
     def __init__(
         self, num_new: int | None = None, all_new: bool | Collection[int] = False, random_state: Any = 0

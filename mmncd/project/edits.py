@@ -146,7 +146,7 @@ def _read(store: Store, file: Path, last_written: int) -> tuple[list[str], list[
 
 def _told_apart(header: list[str], ours: set[str]) -> list[str]:
     """With our columns in small letters, and `your` before a person's own that could be taken for one of them."""
-    names = []
+    names: list[str] = []
     for name in header:
         is_ours = name in ours or (name.lower() in ours and name.lower() not in (*header, *names))
         names.append(name.lower() if is_ours else f"your {name}" if name.lower() in (*ours, *BOX_COLUMNS) else name)
