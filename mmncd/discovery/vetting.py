@@ -37,9 +37,10 @@ def without_false(points: Points, classes: np.ndarray, least: float) -> np.ndarr
         drawn[:, points.closed] = 0
         examples = np.bincount(labels)
 
-        # A class with few examples is not recognised by them. It is the new class that most of them fall in.
+        # A class with few examples is not recognised by them. It is the new class that most of them fit best, and well.
         by_examples, _ = points.cosines(np.where(classes < first, points.labels, classes))
-        shares = class_means(np.eye(shape[0])[by_examples[~pile].argmax(1)], labels).T[first:] * ~points.closed
+        fits = by_examples[~pile] > to_own[classes >= first].mean() - 3 * to_own[classes >= first].std()
+        shares = class_means(np.eye(shape[0])[by_examples[~pile].argmax(1)] * fits, labels).T[first:] * ~points.closed
         if shares.max() >= 0.5:
             new, known = np.unravel_index(shares.argmax(), shares.shape)
             classes = renumber(np.where(classes == first + new, known, classes))

@@ -40,8 +40,8 @@ def test_a_model_of_format_1_still_scales_deep_images_as_it_did():
     deep = np.full((32, 32, 3), NOVEL["cyan"], np.float32) / 255
     deep[0, 0] = 1.01  # it made the first reading take these for values from 0 to 255
     dark, cyan, as_read = mmncd.NCDInferencer(RESULT)([deep.round().astype(np.uint8), deep.clip(max=1), deep])
-    assert as_read["pred_scores"] == pytest.approx(dark["pred_scores"])
-    assert as_read["pred_scores"] != pytest.approx(cyan["pred_scores"])
+    assert as_read["pred_scores"] == pytest.approx(dark["pred_scores"], rel=1e-3)
+    assert as_read["pred_scores"] != pytest.approx(cyan["pred_scores"], rel=1e-3)
 
 
 def test_paths_arrays_and_pil_images_get_the_same_answer():

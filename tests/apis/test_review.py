@@ -75,7 +75,7 @@ def saved():
 
 
 def test_a_review_at_a_desk(serve, visit):
-    write_images("known/NA/wrong", NOVEL["pink"], 1, seed=3)
+    write_images("known/grey/wrong", NOVEL["pink"], 1, seed=3)
     discover_tiny(num_new=3)
     server, address = serve()
     page, other_tab = visit(address), visit(address)
@@ -85,7 +85,7 @@ def test_a_review_at_a_desk(serve, visit):
     expect(page.locator("#viewer .path")).to_contain_text("yellow/")
     expect(page.locator(".neighbours small")).to_have_text(["new_00"] * 8)
     page.keyboard.press("Escape")
-    expect(page.locator("#suspects small").last).to_have_text("NA, or new_02?")
+    expect(page.locator("#suspects small").last).to_have_text("grey, or new_02?")
     page.locator("#suspects .open").press("m")
     page.locator("#picker .option").first.wait_for()
     page.keyboard.press("Enter")
