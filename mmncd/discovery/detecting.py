@@ -18,8 +18,7 @@ def detect_new(points: Points, tuning: Tuning) -> np.ndarray:
     classes = points.nearest(cosines)
     usual, deviation = usual_cosines(to_own, points.labels[~pile])
     remoteness = usual[classes] - cosines[np.arange(len(classes)), classes]
-    # If the pile is remote as a whole, much of it is new, and a member has less to prove.
-    remoteness -= 2 * max(tuning.member_cost * deviation - max(remoteness[pile].mean(), 0), 0)
+    remoteness -= 2 * tuning.member_cost * deviation
     is_example = ~pile & ~points.closed[points.labels]
     groups = _groups(
         points.fitted[pile],

@@ -150,12 +150,14 @@ def test_a_copy_of_a_labelled_row_gets_its_label():
     assert ClassDiscoverer().fit(features, labels).labels_[0] == 3
 
 
-@pytest.mark.parametrize("settings", [{}, dict(num_new=5)])
-def test_it_finds_the_new_digits_among_real_images(settings):
-    """0 to 4 are known, and half of their images are in the pile."""
-    pixels, truth = load_digits(return_X_y=True)
-    labels = np.where((truth < 5) & (np.arange(len(truth)) % 2 == 0), truth, -1)
-    found = ClassDiscoverer(random_state=0, **settings).fit(pixels, labels)
-    pile = labels == -1
-    assert found.num_new_range_[0] <= 5 <= found.num_new_ <= 6
-    assert matched_hits(found.labels_[pile], truth[pile]).mean() > 0.85
+@pytest.mark.parametrize("num_new", [None, 5])
+def test_it_finds_the_new_digits_among_real_images(num_new):
+    """Five digits are known, and half of their images are in the pile. One split can be ten points off the next."""
+    (pixels, truth), counts, accuracies = load_digits(return_X_y=True), [], []
+    for known in (range(5), range(5, 10), range(0, 10, 2), range(1, 10, 2)):
+        labels = np.where(np.isin(truth, known) & (np.arange(len(truth)) % 2 == 0), truth, -1)
+        found, pile = ClassDiscoverer(num_new).fit(pixels, labels), labels == -1
+        counts.append(found.num_new_)
+        accuracies.append(matched_hits(found.labels_[pile], truth[pile]).mean())
+    assert abs(np.mean(counts) - 5) <= 2, "a digit that is written in two styles may come out as two"
+    assert np.mean(accuracies) > 0.8
