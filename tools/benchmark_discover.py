@@ -186,9 +186,22 @@ def embed(folder: Path, backbone: str | None, size: int | None) -> Set:
     return features, np.repeat(np.arange(len(classes)), [len(paths) for paths in classes])
 
 
+def parse_with_sets(
+    parser: argparse.ArgumentParser, arguments: Sequence[str] | None
+) -> tuple[argparse.Namespace, dict[str, Set]]:
+    """Add the arguments that say what to embed, parse all, and embed it."""
+    parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER", help="holds one folder per class")
+    parser.add_argument("--backbone")
+    parser.add_argument("--size", type=int, metavar="PX")
+    args = parser.parse_args(arguments)
+    try:
+        return args, {folder.name: embed(folder, args.backbone, args.size) for folder in args.folders}
+    except mmncd.UserError as error:
+        parser.exit(1, f"{error}\n")
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER", help="holds one folder per class")
     parser.add_argument("--per-class", nargs="+", type=int, default=[30, 100, 300], metavar="N")
     parser.add_argument("--seeds", nargs="+", type=int, default=range(3), help="default: 0 to 2")
     parser.add_argument(
@@ -206,13 +219,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         metavar="SETTING=VALUE",
         help="try each beside the defaults; a set's figures are of the best on the others",
     )
-    parser.add_argument("--backbone")
-    parser.add_argument("--size", type=int, metavar="PX")
-    args = parser.parse_args(arguments)
-    try:
-        whole = {folder.name: embed(folder, args.backbone, args.size) for folder in args.folders}
-    except mmncd.UserError as error:
-        parser.exit(1, f"{error}\n")
+    args, whole = parse_with_sets(parser, arguments)
     sets = {name: (leading(features, WIDTH), truth) for name, (features, truth) in whole.items()}
     tunings = {"the defaults": Tuning()}
     for text in args.tune:

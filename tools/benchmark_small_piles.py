@@ -8,10 +8,9 @@ docs/results.md explains the piles. Each seed hides half of a folder's classes. 
 import argparse
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
-from benchmark_discover import Figures, Split, embed
+from benchmark_discover import Figures, Split, parse_with_sets
 from sklearn.cluster import HDBSCAN, KMeans
 from sklearn.metrics import roc_auc_score
 from tqdm import tqdm
@@ -203,17 +202,10 @@ def tabulate(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER", help="holds one folder per class")
     parser.add_argument("--piles", nargs="+", choices=PILES, default=PILES)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS[:1])
     parser.add_argument("--seeds", nargs="+", type=int, default=range(5), help="default: 0 to 4")
-    parser.add_argument("--backbone")
-    parser.add_argument("--size", type=int, metavar="PX")
-    args = parser.parse_args(arguments)
-    try:
-        sets = {folder.name: embed(folder, args.backbone, args.size) for folder in args.folders}
-    except mmncd.UserError as error:
-        parser.exit(1, f"{error}\n")
+    args, sets = parse_with_sets(parser, arguments)
     for line in tabulate(sets, args.piles, args.methods, args.seeds):
         print(line, flush=True)
 

@@ -62,11 +62,8 @@ def _groups(
     like each other. So the *gap* between the two cosines counts as much.
     """
     tree = Tree(points)
-    sums, sizes, top = (
-        tree.totals(points),
-        tree.sizes,
-        min(3, int(np.median(np.unique(classes, return_counts=True)[1]))),
-    )
+    sums, sizes = tree.totals(points), tree.sizes
+    top = min(3, int(np.median(np.unique(classes, return_counts=True)[1])))
     squares = np.square(sums).sum(1)
     gap = cosine_to_the_rest(squares / sizes, squares) - np.partition(unit(sums) @ examples.T, -top)[:, -top:].mean(1)
     evidence = np.where(sizes > 1, (tree.means(remoteness) + gap) / 2, tree.means(remoteness)) / deviation

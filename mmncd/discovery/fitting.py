@@ -15,6 +15,7 @@ from mmncd.discovery.points import Points
 from mmncd.discovery.rows import Features
 from mmncd.discovery.sampling import Things, sample_things
 from mmncd.discovery.tuning import Tuning
+from mmncd.ops.matching import count_pairs
 
 # What `--method` adds: (points, each one's class, seed) -> the clusters of the new ones, cut again
 Method = Callable[[Points, np.ndarray, int], np.ndarray]
@@ -111,8 +112,7 @@ def _confidence(
 
 def _matches(classes: np.ndarray, others: np.ndarray) -> np.ndarray:
     """For each class its match among the `others`, or −1."""
-    shared = np.zeros((classes.max() + 1, others.max() + 1))
-    np.add.at(shared, (classes, others), 1)
+    shared = count_pairs(classes, others)[: classes.max() + 1, : others.max() + 1]
     matches, (rows, columns) = np.full(len(shared), -1), linear_sum_assignment(shared, maximize=True)
     matches[rows] = columns
     return matches

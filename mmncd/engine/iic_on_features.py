@@ -1,6 +1,5 @@
 """`--method iic`: IIC on frozen features, from the heads, losses and labelling hook of the benchmarks."""
 
-from collections.abc import Sequence
 from math import ceil
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -48,8 +47,8 @@ class NeighbourViews(BaseDataPreprocessor):
         return {"inputs": Batch([views], labels, ids)}
 
 
-def by_iic(points: Points, classes: np.ndarray, seed: int, terms: Sequence[str] = ("inter", "intra")) -> np.ndarray:
-    """Train linear heads on the points with the sKLD `terms`, each from another start. The tightest one decides."""
+def by_iic(points: Points, classes: np.ndarray, seed: int) -> np.ndarray:
+    """Train linear heads on the points with both sKLD terms, each from another start. The tightest one decides."""
     is_new = classes >= points.num_known
     novel, start = points.fitted[is_new], classes[is_new] - points.num_known
     known, labels, count = points.fitted[~points.pile], points.labels[~points.pile], int(start.max()) + 1
@@ -61,7 +60,7 @@ def by_iic(points: Points, classes: np.ndarray, seed: int, terms: Sequence[str] 
         num_known=int(labels.max()) + 1,
         num_novel=count,
         head=dict(type="DualHead", num_heads=NUM_HEADS, overcluster=0, projector=None),
-        losses={term: dict(type=f"{term.title()}ClassSKLD") for term in terms},
+        losses=dict(inter=dict(type="InterClassSKLD"), intra=dict(type="IntraClassSKLD")),
     )
     reduced = unit(leading(novel, 2 * count)).astype(float)
     fresh = [KMeans(count, random_state=seed + head).fit_predict(reduced) for head in range(NUM_HEADS - 1)]
