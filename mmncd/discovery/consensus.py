@@ -19,7 +19,7 @@ from mmncd.discovery.vetting import joined, without_false
 
 BUDGET = 5000  # images in all samples together. Large ones overlap, so few of them do
 FEWEST = 150  # images in a sample, if the pile has them
-MOST = 0.85  # of the pile in a sample, so that the samples of a small one differ too
+MOST = 0.95  # of the pile in a sample, so that the samples of a small one differ too
 
 
 class Consensus(NamedTuple):
@@ -51,7 +51,7 @@ def _opinions(
     """A first look at the whole pile counts too many classes, and so bounds the size that a sample needs."""
     labelled, pile = np.flatnonzero(~points.pile), np.flatnonzero(points.pile)
     most = max(ceil(MOST * len(pile)), 4 * (num_new or 0), 20)
-    size, opinions, counts = max(tuning.per_class * points.num_known, 3 * len(labelled), FEWEST), [], []
+    size, opinions, counts = max(tuning.per_class * points.num_known, len(labelled), FEWEST), [], []
     if size < most:
         size = max(size, tuning.per_class // 5 * (num_new or _sort(points, None, tuning)[1]))
     for _ in range(np.clip(BUDGET // min(size, most), min(3, tuning.runs), tuning.runs)):

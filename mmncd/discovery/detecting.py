@@ -20,14 +20,9 @@ def detect_new(points: Points, tuning: Tuning) -> np.ndarray:
     remoteness = usual[classes] - cosines[np.arange(len(classes)), classes]
     remoteness -= 2 * tuning.member_cost * deviation
     is_example = ~pile & ~points.closed[points.labels]
-    groups = _groups(
-        points.fitted[pile],
-        remoteness[pile],
-        points.fresh[is_example],
-        classes[is_example],
-        deviation,
-        tuning.group_cost,
-    )
+    tree = Tree(points.fitted[pile])
+    gaps = _gaps(tree, points.fitted[pile], points.fresh[is_example], classes[is_example])
+    groups = _groups(tree, _evidence(tree, remoteness[pile], gaps) / deviation, tuning.group_cost)
     classes[pile] = np.where(groups == UNLABELLED, classes[pile], points.num_known + groups)
     return renumber(classes)
 
@@ -45,29 +40,31 @@ def with_small_classes(points: Points, classes: np.ndarray, tuning: Tuning) -> n
         return classes
     # The larger the pile, the more remote its worst images are by chance.
     excess = remoteness[rows] - max(remoteness[rows[-1]], 0)
-    groups = _groups(
-        points.fitted[rows], excess, points.fitted[is_example], classes[is_example], deviation, tuning.small_cost
-    )
+    tree, examples = Tree(points.fitted[rows]), points.fitted[is_example]
+    evidence = _evidence(tree, excess, _gaps(tree, points.fitted[rows], examples, classes[is_example])) / deviation
+    # A mode within a class, such as a 7 with a crossbar, would draw some of that class's examples.
+    claims = (unit(tree.totals(points.fitted[rows])) @ examples.T > to_own[is_example]).sum(1)
+    groups = _groups(tree, evidence - tuning.claim_cost * claims, tuning.small_cost)
     classes = classes.copy()
     classes[rows] = np.where(groups == UNLABELLED, classes[rows], classes.max() + 1 + groups)
     return renumber(classes)
 
 
-def _groups(
-    points: np.ndarray, remoteness: np.ndarray, examples: np.ndarray, classes: np.ndarray, deviation: float, cost: float
-) -> np.ndarray:
-    """Each point's group from 0, or UNLABELLED. Every node of a tree over the points is a candidate.
+def _gaps(tree: Tree, points: np.ndarray, examples: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """[node]: how much more its members are like each other than the nearest `examples` are like them."""
+    sums = tree.totals(points)
+    top, squares = min(3, int(np.median(np.unique(classes, return_counts=True)[1]))), np.square(sums).sum(1)
+    nearest = np.partition(unit(sums) @ examples.T, -top)[:, -top:]
+    return cosine_to_the_rest(squares / tree.sizes, squares) - nearest.mean(1)
 
-    Its members lie far from every class. So do odd photos of a class, but some `examples` are as like those as they are
-    like each other. So the *gap* between the two cosines counts as much.
-    """
-    tree = Tree(points)
-    sums, sizes = tree.totals(points), tree.sizes
-    top = min(3, int(np.median(np.unique(classes, return_counts=True)[1])))
-    squares = np.square(sums).sum(1)
-    gap = cosine_to_the_rest(squares / sizes, squares) - np.partition(unit(sums) @ examples.T, -top)[:, -top:].mean(1)
-    evidence = np.where(sizes > 1, (tree.means(remoteness) + gap) / 2, tree.means(remoteness)) / deviation
-    # One or two images may be of one odd object, so they need twice as much.
-    groups = tree.best_groups(sizes * evidence - cost * (1 + (sizes < 3)))
+
+def _evidence(tree: Tree, remoteness: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """[node], for each member. New photos lie far from every class. So do odd ones, but those leave no gap."""
+    return np.where(tree.sizes > 1, (tree.means(remoteness) + gaps) / 2, tree.means(remoteness))
+
+
+def _groups(tree: Tree, evidence: np.ndarray, cost: float) -> np.ndarray:
+    """Each point's group from 0, or UNLABELLED. One or two images may be of one odd object, so they cost double."""
+    groups = tree.best_groups(tree.sizes * evidence - cost * (1 + (tree.sizes < 3)))
     groups[groups != UNLABELLED] = renumber(groups[groups != UNLABELLED])
     return groups

@@ -57,13 +57,14 @@ def fit(features: Features, labels: np.ndarray, hints: np.ndarray, job: Job) -> 
     taught = np.where(given == UNLABELLED, hints[originals], given)
     known = np.array(list(dict.fromkeys(taught[rows][taught[rows] != UNLABELLED].tolist())), int)
     places = np.r_[np.argsort(known), UNLABELLED][np.where(taught >= 0, np.sort(known).searchsorted(taught), -1)]
-    things = sample_things(features, places, rows, job.num_new or 0, job.seed)
+    wide = sample_things(features, places, rows, job.num_new or 0, job.seed)
+    things = wide.narrowed(job.tuning.axes)
     points = Points.of(things.features, things.labels, np.isin(known, job.closed), things.labels)
     found = find_consensus(points, job.num_new, job.seed, job.tuning)
     if job.method and (is_new := found.classes >= len(known)).any():
         found.classes[is_new] = len(known) + renumber(job.method(points, found.classes, job.seed))
 
-    classifier = Classifier.fit(things, found.classes)
+    classifier = Classifier.fit(wide, found.classes)
     is_open = np.r_[~points.closed, np.ones(len(classifier.prototypes) - len(known), bool)]
     chosen = np.where(given == UNLABELLED, classifier.classify(features, is_open)[originals], places)
     confidence = np.where(given == UNLABELLED, _confidence(features, chosen, things, points, found, job)[originals], 1)

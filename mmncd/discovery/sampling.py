@@ -1,6 +1,6 @@
 """The part of the data that the search looks at: a bounded number of distinct things, on a bounded number of axes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,6 +38,10 @@ class Things:
     def place(self, features: Features, space: Space) -> np.ndarray:
         """Any rows as points of a `space` that was fitted on the things."""
         return in_chunks(lambda chunk: space((chunk - self.centre).astype(np.float32) @ self.axes), features)
+
+    def narrowed(self, width: int) -> "Things":
+        """On the first axes alone."""
+        return replace(self, features=self.features[:, :width].copy(), axes=self.axes[:, :width])
 
     def first_rows(self) -> np.ndarray:
         """A row for each thing."""

@@ -11,15 +11,19 @@ PLAIN_LEAD = 5  # deviations. A lead of so many over the known classes counts on
 
 
 def joined(points: Points, classes: np.ndarray, tuning: Tuning) -> np.ndarray:
-    """Join the new classes whose members fit each other's class nearly as well as labelled images fit their own."""
+    """Join the new classes whose members fit each other's class nearly as well as labelled images fit their own.
+
+    The known classes also show how fine the distinctions are: two that are no more alike than two of those stay apart.
+    """
     first = points.num_known
     while classes.max() > first and not points.pile.all():
         cosines, to_own = points.cosines(classes)
-        across, known = class_means(cosines, classes)[first:, first:], to_own[~points.pile]
+        across, known = class_means(cosines, classes), to_own[~points.pile]
         likeness = np.triu(across + across.T, 1) / 2
-        if likeness.max() <= max(known.mean() - tuning.slack * known.std(), 0):
+        among_new = likeness[first:, first:]
+        if among_new.max() <= max(known.mean() - tuning.slack * known.std(), likeness[:first, :first].max()):
             break
-        kept, gone = first + np.array(np.unravel_index(likeness.argmax(), likeness.shape))
+        kept, gone = first + np.array(np.unravel_index(among_new.argmax(), among_new.shape))
         classes = renumber(np.where(classes == gone, kept, classes))
     return classes
 
