@@ -15,9 +15,11 @@ __all__ = [
     "embed",
     "export",
     "history",
+    "inspect",
     "predict",
     "refit",
     "relocate",
+    "sample",
     "test",
     "train",
     "undo",
@@ -31,9 +33,11 @@ if TYPE_CHECKING:
     from mmncd.apis.export import export
     from mmncd.apis.history import history, undo
     from mmncd.apis.inferencer import NCDInferencer
+    from mmncd.apis.inspect import inspect
     from mmncd.apis.predict import predict
     from mmncd.apis.refit import refit
     from mmncd.apis.relocate import relocate
+    from mmncd.apis.sample import sample
     from mmncd.apis.training import test, train
     from mmncd.discovery.estimator import ClassDiscoverer
     from mmncd.errors import UserError

@@ -18,7 +18,7 @@ from mmncd.errors import UserError
 
 Commands = argparse._SubParsersAction
 
-LISTINGS = "a table, a COCO file, a YOLO data set or a MegaDetector result"
+LISTINGS = "a table, or boxes from an annotation tool or a detector"
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -35,7 +35,7 @@ def run(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--version", action="version", version=f"mmncd {mmncd.__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for_photos = (_add_discover, _add_review, _add_refit, _add_export, _add_predict, _add_deploy, _add_upkeep)
-    for add_command in (*for_photos, _add_train, _add_test, _add_benchmark):
+    for add_command in (_add_sample, _add_inspect, *for_photos, _add_train, _add_test, _add_benchmark):
         add_command(commands)
     args = parser.parse_args(argv)
     with plain_messages(args.debug):
@@ -53,6 +53,26 @@ def run(argv: Sequence[str] | None = None) -> None:
             run_as_team(lambda device: args.action(argparse.Namespace(**vars(args) | dict(device=device))), args.device)
         else:
             args.action(args)
+
+
+def _add_sample(commands: Commands) -> None:
+    def action(args: argparse.Namespace) -> None:
+        mmncd.sample(args.folder)
+
+    parser = _command(commands, "sample", "write a small known folder and a pile, to try mmncd on", action)
+    parser.add_argument("folder", metavar="DIR", help="a new or empty folder")
+
+
+def _add_inspect(commands: Commands) -> None:
+    def action(args: argparse.Namespace) -> None:
+        names = ("pile", "path_column", "label_column")
+        mmncd.inspect(args.input, args.out, **{name: getattr(args, name) for name in names})
+
+    parser = _command(commands, "inspect", "show how an input is read, with a contact sheet of each class", action)
+    parser.add_argument("input", metavar="INPUT", help=f"a folder, {LISTINGS}")
+    parser.add_argument("--out", default="inspect.html", metavar="FILE.html", help="default: %(default)s")
+    parser.add_argument("--pile", action="store_true", help="read it as a pile, even if it has classes")
+    _add_columns(parser)
 
 
 def _add_discover(commands: Commands) -> None:
@@ -89,8 +109,7 @@ def _add_discover(commands: Commands) -> None:
     parser.add_argument(
         "--overwrite", action="store_true", help="replace a finished result in DIR, keeping its answers"
     )
-    _add_path_column(parser)
-    parser.add_argument("--label-column", metavar="NAME", help="the column of KNOWN that holds the labels")
+    _add_columns(parser)
     _add_device(parser)
 
 
@@ -279,6 +298,11 @@ def _add_names(parser: argparse.ArgumentParser) -> None:
 
 def _add_path_column(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--path-column", metavar="NAME", help="the column of a table that names the images")
+
+
+def _add_columns(parser: argparse.ArgumentParser) -> None:
+    _add_path_column(parser)
+    parser.add_argument("--label-column", metavar="NAME", help="the column of a table that holds the known labels")
 
 
 def _add_device(parser: argparse.ArgumentParser) -> None:

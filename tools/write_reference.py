@@ -18,6 +18,7 @@ The package carries its types, so an editor shows them.
 """
 # Under `mmncd.`, each followed by those of its members that are public.
 SECTIONS = {
+    "Before sorting": ["sample", "inspect"],
     "Sorting photos": ["discover", "refit", "export", "predict", "deploy", "NCDInferencer __call__"],
     "Looking after a result": ["history", "undo", "relocate"],
     "Sorting embeddings": ["embed", "ClassDiscoverer fit fit_predict predict novelty suggest"],

@@ -39,7 +39,7 @@ def predict(
 ) -> None:
     """Classify images into a CSV file of path, label, is_new, confidence, any box, novelty and runner_up.
 
-    A result's model goes through the feature cache. Unreadable images are listed in `<out>.skipped.csv`.
+    A result's model goes through the feature cache. What is skipped is listed in `<out>.skipped.csv`.
 
     Args:
         model: A folder that `discover` wrote, or the final.pth of a training run.
@@ -57,7 +57,7 @@ def predict(
     out = as_path(out, "The output")
     if out.suffix.lower() != ".csv" or out.is_dir():
         raise UserError(f"The output {out} must be a file whose name ends in .csv.")
-    listed, missing = list_images(images, Choice(path_column), root_of_assignments)
+    listed, left_out, unreadable = list_images(images, Choice(path_column), root_of_assignments)
     items = [item for item in listed if isinstance(item, Item)]
     if len(items) < len(listed):
         raise UserError("A table of predictions names files. Classify images in memory with mmncd.NCDInferencer.")
@@ -75,7 +75,7 @@ def predict(
             from mmncd.apis.inferencer import NCDInferencer
 
         inferencer = NCDInferencer(model, device, names=names, reject=reject)
-        answers, skipped = {}, dict(missing)
+        answers, skipped = {}, dict([*left_out, *unreadable])
         for place, answer in inferencer._through_the_cache(items):
             if isinstance(answer, UnreadableImage):
                 skipped[items[place].path] = answer.reason
@@ -108,7 +108,7 @@ def _write(out: Path, columns: Mapping[str, Iterable[str]], skipped: Mapping[str
     if skipped:
         write_table(listing, SKIPPED_COLUMNS, skipped.items())
         os.utime(listing, ns=(out.stat().st_mtime_ns,) * 2)
-        warnings.warn(f"{len(skipped)} file(s) cannot be read; {listing} says why.", stacklevel=3)
+        warnings.warn(f"{len(skipped)} file(s) or box(es) were skipped; {listing} says why.", stacklevel=3)
 
 
 def _is_list_of(file: Path, time: int | None) -> bool:

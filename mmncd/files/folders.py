@@ -4,92 +4,111 @@ import errno
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterator
-from itertools import dropwhile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import dropwhile, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from mmncd.errors import UserError
-from mmncd.files.formats import HEADER_BYTES, image_format
-
-SUFFIXES = {
-    *("jpg", "jpeg", "jpe", "jfif", "mpo", "png", "apng", "webp", "gif", "bmp", "tif", "tiff"),
-    *("heic", "heif", "hif", "avif", "jp2", "j2k", "ppm", "pgm", "pbm", "pnm"),
-}
-ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst", ".7z", ".rar")
-# Files that hold pictures which the reader cannot get at. Unlike other files, they are not passed over in silence.
-UNSUPPORTED = {
-    "be converted to JPEG or PNG": (
-        *(".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".raf", ".rw2"),
-        *(".jxl", ".psd", ".svg", ".dcm"),
-    ),
-    "be unpacked": ARCHIVES,
-    "have their frames saved as images": (".mp4", ".mov", ".avi", ".mkv"),
-}
-# Left behind by archivers, file servers and operating systems.
-JUNK = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
+from mmncd.files.companions import IMAGES, companions
+from mmncd.files.kinds import NOTES, SUFFIXES, is_junk, refuse_archive, suffix_of, why_unread
+from mmncd.files.limits import MAX_DEPTH, MAX_ROUTES, MAX_ROWS, require_within
 
 _SPLIT = r"(train|val|dev|eval|test)(?:ing|id|idation)?(?:[ _-]?(?:\d+|set|data|images|labels))?"
-_REPORTED = tuple(suffix for suffixes in UNSUPPORTED.values() for suffix in suffixes)
+MAX_REASONS = 4  # that are spelt out
+
+LeftOut = list[tuple[str, str]]  # paths and reasons
 
 
-def scan_images(root: str | Path) -> list[str]:
-    """List the images (one at least) at any depth under `root`, as sorted POSIX paths relative to it."""
-    root = Path(root)
+class Tree(NamedTuple):
+    """A folder's files at any depth, as sorted POSIX paths from `root`."""
+
+    root: Path
+    images: list[str]  # one at least
+    notes: list[str]  # tables, annotations and other text
+    left_out: LeftOut
+
+
+def scan(root: Path) -> Tree:
+    """A file with an image's suffix counts as one, so that a damaged image is reported when it is read."""
     if not os.path.lexists(root):
         raise UserError(f"{root} does not exist. Check the path.")
     if root.is_file():
         refuse_archive(root)
         raise UserError(f"{root} is a file. Give a folder of images.")
-    paths = walk(root)
-    images = [path for path in paths if not path.lower().endswith(_REPORTED)]
-    for remedy, suffixes in UNSUPPORTED.items():
-        if others := [path for path in paths if path.lower().endswith(suffixes)]:
-            if not images:
-                raise UserError(f"There are no images in {root}. Files such as {others[0]} must {remedy} first.")
-            _left_out(others, "file(s)", root, f"must {remedy} first")
+    images, notes, left_out = [], [], []
+    for path in walk(root):
+        if (suffix := suffix_of(path)) in NOTES:
+            notes.append(path)
+        elif suffix in SUFFIXES or (reason := why_unread(root / path)) is None:
+            images.append(path)
+        elif reason:
+            left_out.append((path, reason))
     if not images:
-        raise UserError(
-            f"There are no images in {root}. Give a folder of JPEG, PNG, WebP, TIFF, HEIC, BMP or GIF files."
-        )
-    return images
-
-
-def scan_classes(root: str | Path) -> dict[str, list[str]]:
-    """Map each folder of `root` that holds images, by sorted name, to their paths relative to `root`."""
-    return _by_folder(Path(root), scan_images(root), lambda parts: 0)
-
-
-def scan_known(root: Path) -> dict[str, list[str]]:
-    """As `scan_classes`, but the class folders may lie within splits such as train and test, which are joined."""
-    paths = scan_images(root)
-    depth, splits = _find_splits(root, paths)
-
-    def depth_of_class(parts: list[str]) -> int:
-        # An archive may repeat its split's name, as in seg_train/seg_train. Unlabelled ones may lie in val/images.
-        inner = dropwhile(lambda place: parts[place] in (parts[depth], "images"), range(depth, len(parts) - 1))
-        return next(inner, len(parts)) if splits else 0
-
-    return _by_folder(root, paths, depth_of_class)
+        remedy = in_words(left_out) or "Give a folder that holds JPEG, PNG, WebP, TIFF, HEIC, BMP or GIF files."
+        raise UserError(f"There are no images in {root}. {remedy}")
+    others = companions(images)
+    return Tree(root, [path for path in images if path not in others], notes, [*left_out, *others.items()])
 
 
 def walk(root: Path) -> list[str]:
-    """What `scan_images` finds, with the unsupported files and without a word about them."""
+    """Every file but junk, as `Tree` has them."""
     try:
-        return sorted(_walk(os.fspath(root), "", frozenset()))
+        paths = sorted(islice(_walk(os.fspath(root), "", (), Counter()), MAX_ROWS + 1))
     except OSError as error:
         if error.errno == errno.ELOOP:
             raise UserError(f"{error.filename} is a symbolic link in a loop. Remove the link.") from error
         raise UserError(f"Cannot list {error.filename}: {error.strerror}. Mend or move it.") from error
+    require_within(MAX_ROWS, len(paths), "files", root)
+    return paths
 
 
-def refuse_archive(path: Path) -> None:
-    if path.name.lower().endswith(ARCHIVES):
-        raise UserError(f"{path} is an archive, so unpack it and give the folder.")
+def classes_in(tree: Tree, join_splits: bool) -> tuple[dict[str, list[str]], LeftOut]:
+    """The images of each class folder, by sorted name, and all that is left out.
+
+    With `join_splits`, the class folders may lie within splits such as train and test.
+    """
+    root, classes = tree.root, dict[str, list[str]]()
+    depth, splits = _find_splits(root, tree.images) if join_splits else (0, set())
+    left_out, parents = list(tree.left_out), set()
+    for path in tree.images:
+        parts = path.split("/")
+        # An archive may repeat its split's name, as in seg_train/seg_train. Unlabelled ones may lie in val/images.
+        wrappers = {*parts[depth : depth + 1], "images"} if splits else set()
+        if names := list(dropwhile(wrappers.__contains__, parts[depth if splits else 0 : -1])):
+            classes.setdefault(names[0], []).append(path)
+            parents.add("/".join(parts[: -len(names) - 1]))
+        else:
+            left_out.append((path, "it is in no class folder"))
+    if all(re.fullmatch(rf"({_SPLIT}[ _-]?)?({IMAGES})", name.lower()) for name in classes):
+        tables = [path for path in tree.notes if suffix_of(path) in ("csv", "tsv", "xlsx", "json", "jsonl")]
+        raise UserError(
+            f"{root} has images but no class folders. Put each class in a folder of its name, directly within it."
+            + (f" If {root / tables[0]} labels them, give that file." if tables else "")
+        )
+    folders = {path for parent in parents for path in (root / parent).iterdir() if path.is_dir()}
+    empty = sorted(path for path in folders if path.name not in classes and not is_junk(path.name))
+    left_out += [(path.relative_to(root).as_posix(), "it is a folder with no photo") for path in empty]
+    return dict(sorted(classes.items())), left_out
 
 
-def has_image_suffix(name: str) -> bool:
-    _, dot, suffix = name.lower().rpartition(".")
-    return bool(dot) and suffix in SUFFIXES
+def scan_classes(root: str | Path) -> dict[str, list[str]]:
+    """Map each folder of `root` that holds images, by sorted name, to their paths relative to `root`."""
+    classes, left_out = classes_in(scan(Path(root)), join_splits=False)
+    if left_out:
+        warnings.warn(f"{root}: {in_words(left_out)}", stacklevel=2)
+    return classes
+
+
+def in_words(left_out: Sequence[tuple[str, str]]) -> str:
+    """The commonest reasons, each with its count and an example."""
+    counts, examples = Counter(reason for _, reason in left_out), {why: path for path, why in reversed(left_out)}
+    common = counts.most_common(MAX_REASONS)
+    parts = [f"{examples[why]}{f' and {count - 1:,} like it' * (count > 1)}: {why}." for why, count in common]
+    if rest := len(left_out) - sum(count for _, count in common):
+        parts.append(f"{rest:,} more, for other reasons.")
+    return f"Left out {len(left_out):,}. {' '.join(parts)}" if parts else ""
 
 
 def split_of(name: str) -> str | None:
@@ -119,65 +138,18 @@ def _find_splits(root: Path, paths: list[str]) -> tuple[int, set[str]]:
     return 0, set()
 
 
-def _by_folder(root: Path, paths: list[str], depth_of_class: Callable[[list[str]], int]) -> dict[str, list[str]]:
-    classes: dict[str, list[str]] = {}
-    loose, parents = [], set()
-    for path in paths:
-        parts = path.split("/")
-        if (depth := depth_of_class(parts)) < len(parts) - 1:
-            classes.setdefault(parts[depth], []).append(path)
-            parents.add("/".join(parts[:depth]))
-        else:
-            loose.append(path)
-    if not classes:
-        raise UserError(_no_classes(root))
-    if loose:
-        _left_out(loose, "image(s)", root, "are in no class folder")
-    folders = {path.name for parent in parents for path in (root / parent).iterdir() if path.is_dir()}
-    if empty := sorted(name for name in folders - classes.keys() if not is_junk(name)):
-        _left_out(empty, "folder(s)", root, "hold no image")
-    return dict(sorted(classes.items()))
-
-
-def _no_classes(root: Path) -> str:
-    tables = (path for pattern in ("*", "*/*") for path in sorted(root.glob(pattern)))
-    table = next((path for path in tables if path.suffix in (".csv", ".json")), None)
-    other_way = f" If {table} labels them, give that file." if table else ""
-    return f"{root} has images but no class folders. Put each class in a folder of its name.{other_way}"
-
-
-def is_junk(name: str) -> bool:
-    return name.startswith(".") or name.lower() in JUNK
-
-
-def _left_out(paths: list[str], kind: str, root: str | Path, why: str) -> None:
-    warnings.warn(f"Left out {len(paths)} {kind} in {root}, such as {paths[0]}: they {why}.", stacklevel=3)
-
-
-def _walk(folder: str, prefix: str, ancestors: frozenset[tuple[int, int]]) -> Iterator[str]:
+def _walk(folder: str, prefix: str, above: tuple[object, ...], visits: Counter[object]) -> Iterator[str]:
     # scandir and plain strings: a stat call or a Path for each of a million files would take minutes.
     status = Path(folder).stat()
-    identity = (status.st_dev, status.st_ino)
-    if identity in ancestors:
+    if (identity := (status.st_dev, status.st_ino)) in above:
         raise UserError(f"A symbolic link makes a loop: {folder} leads back above itself. Remove the link.")
+    visits[identity] += 1
+    require_within(MAX_ROUTES, visits[identity], "routes by which links lead to one folder", folder)
+    require_within(MAX_DEPTH, len(above), "levels of folders", folder)
     with os.scandir(folder) as listing:
         entries = [entry for entry in listing if not is_junk(entry.name)]
     for entry in entries:
         if entry.is_dir():
-            yield from _walk(entry.path, f"{prefix}{entry.name}/", ancestors | {identity})
-        elif _is_image(entry):
+            yield from _walk(entry.path, f"{prefix}{entry.name}/", (*above, identity), visits)
+        else:
             yield prefix + entry.name
-
-
-def _is_image(entry: os.DirEntry[str]) -> bool:
-    """Go by the suffix, so that a damaged image is reported later. Without one, look inside."""
-    _, dot, suffix = entry.name.rpartition(".")
-    if has_image_suffix(entry.name) or entry.name.lower().endswith(_REPORTED):
-        return True
-    if (dot and suffix.isalpha()) or not entry.is_file():
-        return False
-    try:
-        with Path(entry.path).open("rb") as file:
-            return image_format(file.read(HEADER_BYTES)) is not None
-    except OSError:
-        return False

@@ -1,6 +1,5 @@
 """CSV files, read as spreadsheets save them and written so that spreadsheets keep text as text."""
 
-import codecs
 import csv
 import io
 import re
@@ -9,13 +8,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from mmncd.errors import UserError
+from mmncd.files.limits import MAX_CELLS, MAX_COLUMNS, MAX_LINE, require_within
 from mmncd.files.safe import write_whole
+from mmncd.files.text import glimpse, text_lines
+from mmncd.files.workbooks import WORKBOOKS, workbook_lines
 
 DELIMITERS = ",;\t|"
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]  # among all there are, short tables get misjudged
+TOP_LINES = 100  # in which the header is looked for
 NEGATIVE = re.compile(r"-\d+([.,]\d+)?")
 
 Rows = Iterable[Iterable[str | float | None]]
@@ -64,31 +64,25 @@ def read_whole_table(path: Path, columns: Sequence[str]) -> tuple[list[str], dic
 
 
 def read_lines(path: Path) -> list[str]:
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise UserError(f"{path} is a workbook or an archive. Save the table as CSV.")
-    if data.startswith(codecs.BOM_UTF8):  # as `write_table` wrote it, with any file names that are not valid UTF-8
-        text = data.decode("utf-8-sig", "surrogateescape")
-    elif matches := from_bytes(data, cp_isolation=ENCODINGS, threshold=100):
-        # They come best first, but by how like prose they are. Accents do not make valid UTF-8 by chance.
-        text = str(max(matches, key=lambda match: match.encoding == "utf_8" and match.multi_byte_usage > 0))
-    else:
-        raise UserError(f"{path} is not text in a usual encoding. Save it as CSV in UTF-8.")
-    return io.StringIO(text.replace("\0", ""), newline="").readlines()
+    if path.suffix.lower() in WORKBOOKS:
+        return workbook_lines(path)
+    if path.suffix.lower() == ".xls" or glimpse(path).startswith("PK\x03\x04"):
+        raise UserError(f"{path} is an archive, or a kind of workbook that is not read. Save it as .xlsx or as CSV.")
+    return text_lines(path)
 
 
 def split_line(line: str, delimiter: str) -> list[str]:
     """One line on its own, so that a stray quote in a title cannot swallow the header."""
-    return [cell.strip() for cell in next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True))]
+    cells = next(csv.reader([line[:MAX_LINE]], delimiter=delimiter, skipinitialspace=True))
+    return [cell.strip() for cell in cells[: MAX_COLUMNS + 1]]
 
 
 def split_rows(
     path: Path, lines: list[str], start: int, delimiter: str, header: Sequence[str]
 ) -> Iterator[tuple[int, list[str]]]:
     """The rows that follow `start` lines, each with its line number and a cell for each column of `header`."""
+    require_within(MAX_COLUMNS, len(header), "columns", path)
+    require_within(MAX_CELLS, len(header) * len(lines), "cells", path)
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
     line, repeated = start + 1, [name.lower() for name in header]
     try:
@@ -103,6 +97,8 @@ def split_rows(
                 yield line, cells
             line = start + reader.line_num + 1
     except csv.Error as error:
+        if "field limit" in str(error):
+            require_within(MAX_LINE, csv.field_size_limit(), "characters", f"The quoted cell in line {line} of {path}")
         raise UserError(f"Line {line} of {path} has a stray double quote. Remove or double it.") from error
 
 
@@ -142,7 +138,7 @@ def _unguard(cell: str) -> str:
 
 
 def _find_header(path: Path, lines: list[str], columns: Sequence[str]) -> tuple[int, str, list[str]]:
-    for number, line in enumerate(lines, start=1):
+    for number, line in enumerate(lines[:TOP_LINES], start=1):
         for delimiter in DELIMITERS:
             names = split_line(line, delimiter)
             header = [name.lower() for name in names]

@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from itertools import compress
 
 from mmncd.errors import UserError
+from mmncd.files.kinds import has_image_suffix
 from mmncd.listings.entries import Region, in_shares_if_small
+from mmncd.listings.finding import spread
 from mmncd.listings.table import Table
 
 # The names of each number, the likeliest first: beside `w`, a `width` is the frame's. `bbox` or `box` may precede any.
@@ -21,18 +24,29 @@ NAMES = {
 }
 CORNERS, SIZE = ("left", "top", "right", "bottom"), ("left", "top", "width", "height")
 MIDDLE = ("middle x", "middle y", "width", "height")
+SCORE_NAMES = ("score", "conf", "confidence", "detectionconfidence", "detectionscore")
+NUMBER = re.compile(r"-?\d*[.,]?\d+(e-?\d+)?")
+# Some other tool's boxes in one cell: four to six numbers, or JSON with coordinates.
+COORDINATES = re.compile(
+    r"""[\[(]*[\d.]+([, ]+[\d.]+){3,5}([\])]*$|[\])], ?[\[(]| [\d.]+,)|\[?\{.*["'](x|xmin|x1|bbox|points)["']:"""
+)
+
+
+def holds_boxes(table: Table) -> bool:
+    return bool(_form(table)[0]) or _has_unnamed_boxes(table)
 
 
 def box_columns(table: Table) -> tuple[Sequence[int], Sequence[Region | None]]:
     """The places of the box's columns, and each row's box. A row whose box is blank stands for the whole image."""
-    found: dict[str, int] = {}
-    for role, names in NAMES.items():
-        keys = [prefix + name for prefix in ("bbox", "box", "") for name in names if prefix + name in table.keys]
-        found |= {role: table.keys.index(keys[0])} if keys else {}
-    form = next((form for form in (CORNERS, SIZE, MIDDLE, ("all",)) if found.keys() >= set(form)), None)
-    if form is None:
+    form, places = _form(table)
+    if not form and _has_unnamed_boxes(table):
+        raise UserError(
+            f"{table.name} seems to hold boxes, but does not say which number is which. Give them the header "
+            "xmin,ymin,xmax,ymax or x,y,width,height, or export them as COCO. To sort whole images, remove them."
+        )
+    if not form:
         return (), [None] * len(table.places)
-    places, regions = [found[role] for role in form], list[Region | None]()
+    regions: list[Region | None] = []
     for place, *cells in zip(table.places, *(table.columns[column] for column in places), strict=True):
         cells = re.findall(r"[^\s,;()\[\]]+", cells[0]) if len(cells) == 1 else cells
         if all(cell.lower() in ("", "na", "nan", "null") for cell in cells):
@@ -48,3 +62,39 @@ def box_columns(table: Table) -> tuple[Sequence[int], Sequence[Region | None]]:
             x, y = x - width / 2, y - height / 2
         regions.append(Region(x, y, width, height))
     return places, in_shares_if_small(regions)
+
+
+def box_scores(table: Table) -> Sequence[float | None]:
+    """A detector's. In our own tables, which have is_new, the confidence is of the class and not of the box."""
+    place = next((table.keys.index(name) for name in SCORE_NAMES if name in table.keys), None)
+    if place is None or "isnew" in table.keys:
+        return [None] * len(table.places)
+    scores = [float(cell.replace(",", ".")) if NUMBER.fullmatch(cell) else None for cell in table.columns[place]]
+    whole = 100 if max(filter(None, scores), default=0) > 10 else 1  # they may be percentages
+    return [score and score / whole for score in scores]
+
+
+def _form(table: Table) -> tuple[Sequence[str], list[int]]:
+    """Which four numbers the table has, and in which columns."""
+    keys, found = table.keys, {}
+    if "x0" in keys:  # then x1 is the far corner
+        keys = [dict(x0="x1", y0="y1", x1="x2", y1="y2").get(key, key) for key in keys]
+    for role, names in NAMES.items():
+        fitting = [prefix + name for prefix in ("bbox", "box", "") for name in names if prefix + name in keys]
+        found |= {role: keys.index(fitting[0])} if fitting else {}
+    form = next((form for form in (CORNERS, SIZE, MIDDLE, ("all",)) if found.keys() >= set(form)), ())
+    return form, [found[role] for role in form]
+
+
+def _has_unnamed_boxes(table: Table) -> bool:
+    """Coordinates in one cell; or four columns of numbers side by side, with no header or several rows for an image."""
+    samples = [list(filter(None, spread(column))) for column in table.columns]
+    if any(cells and all(map(COORDINATES.match, cells)) for cells in samples):
+        return True
+    are_numbers = [bool(cells) and all(map(NUMBER.fullmatch, cells)) for cells in samples]
+    if not any(all(are_numbers[start : start + 4]) for start in range(len(samples) - 3)):
+        return False
+    images = next((column for column in table.columns if any(map(has_image_suffix, spread(column)))), ())
+    numbers = compress(table.columns, are_numbers)
+    differing = (len(set(zip(images, column, strict=True))) > len(set(images)) for column in numbers)
+    return not table.has_header or (len(set(images)) < len(images) and sum(differing) >= 2)

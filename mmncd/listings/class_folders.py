@@ -14,8 +14,8 @@ from typing import NamedTuple
 from tqdm import tqdm
 
 from mmncd.errors import UserError
-from mmncd.files.folders import is_junk
 from mmncd.files.images import read_image
+from mmncd.files.kinds import is_junk
 from mmncd.files.safe import locked
 from mmncd.files.tables import read_table, write_columns, write_table
 from mmncd.listings.items import BOX_COLUMNS, Item, box_columns

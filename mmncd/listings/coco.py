@@ -1,7 +1,6 @@
 """COCO files, read and written: https://cocodataset.org/#format-data"""
 
 import json
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,42 +8,55 @@ from typing import Any
 from mmncd.files.images import read_layout
 from mmncd.files.paths import common_folder, relative_name
 from mmncd.files.safe import write_text
-from mmncd.listings.entries import Entry, Region, in_shares_if_small, warn_of_empty_frames
+from mmncd.listings.entries import NO_BOX, Entry, Parsed, Region, declared_size, in_shares_if_small
 from mmncd.listings.items import Box, Item
+from mmncd.listings.placing import TURNED
 
 
-def coco_entries(content: Mapping[str, Any], source: Path) -> list[Entry]:
+def parse_coco(content: Mapping[str, Any]) -> Parsed:
     """An annotation without a box labels its whole image, as in COCO Camera Traps."""
     names = {str(category["id"]): str(category["name"]).strip() for category in content.get("categories") or ()}
     images = {str(image["id"]): image for image in content["images"]}
+    if len(images) < len(content["images"]):
+        raise ValueError("two images have the same id")
     if not (annotations := content.get("annotations")):
-        return [Entry(f"Image {number}", str(image["file_name"])) for number, image in images.items()]
-    singles = [annotation for annotation in annotations if not int(annotation.get("iscrowd") or 0)]
-    regions = in_shares_if_small([_region(annotation, images[str(annotation["image_id"])]) for annotation in singles])
-    entries, crowds = [], len(annotations) - len(singles)
-    for number, (annotation, region) in enumerate(zip(singles, regions, strict=True)):
-        file, category = images[str(annotation["image_id"])]["file_name"], annotation.get("category_id")
-        label = "" if category is None else names.get(str(category), str(category))
-        entries.append(Entry(f"Annotation {annotation.get('id', number)}", str(file), label, region))
-    if crowds:
-        warnings.warn(f"Left out {crowds} box(es) of {source} that hold a crowd (iscrowd).", stacklevel=2)
+        return Parsed("a COCO file", [Entry(f"Image {key}", str(image["file_name"])) for key, image in images.items()])
+    regions = in_shares_if_small([_region(each, images[str(each["image_id"])]) for each in annotations])
+    entries, has_singles = [], not all(int(annotation.get("iscrowd") or 0) for annotation in annotations)
+    for number, (annotation, region) in enumerate(zip(annotations, regions, strict=True)):
+        place, category = f"Annotation {annotation.get('id', number)}", annotation.get("category_id")
+        if names and category is not None and str(category) not in names:
+            raise ValueError(f"{place.lower()} has the category {category}, which is not among the categories")
+        # CVAT, which is told by its attributes, calls every mask a crowd.
+        is_crowd = has_singles and int(annotation.get("iscrowd") or 0) and "attributes" not in annotation
+        # In our own export, the score is of the class and not of the box.
+        score = None if "is_new" in (annotation.get("attributes") or ()) else annotation.get("score")
+        entries.append(
+            Entry(
+                place,
+                str(images[str(annotation["image_id"])]["file_name"]),
+                "" if category is None else names.get(str(category), str(category)),
+                region,
+                None if score is None else float(score),
+                "its box holds a crowd (iscrowd)" if is_crowd else "",
+            )
+        )
     annotated = {str(annotation["image_id"]) for annotation in annotations}
-    warn_of_empty_frames(source, [image["file_name"] for number, image in images.items() if number not in annotated])
-    return entries
+    empty = [(key, str(image["file_name"])) for key, image in images.items() if key not in annotated]
+    return Parsed("a COCO file", entries + [Entry(f"Image {key}", file, left_out=NO_BOX) for key, file in empty])
 
 
 def _region(annotation: Mapping[str, Any], image: Mapping[str, Any]) -> Region | None:
-    size = float(image.get("width") or 0), float(image.get("height") or 0)
+    size = declared_size(image.get("width"), image.get("height"))
     if box := annotation.get("bbox"):
         x, y, width, height = map(float, box)
-    elif polygons := annotation.get("segmentation"):
+        return Region(x, y, width, height, size)
+    if polygons := annotation.get("segmentation"):
         if not isinstance(polygons, list):
             raise ValueError("an annotation has a mask but no bbox")
         xs, ys = ([float(value) for polygon in polygons for value in polygon[axis::2]] for axis in (0, 1))
-        x, y, width, height = min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
-    else:
-        return None
-    return Region(x, y, width, height, size if min(size) > 0 else None)
+        return Region.around(xs, ys, size)
+    return None
 
 
 def write_coco(
@@ -79,5 +91,5 @@ def write_coco(
 
 def _whole(path: str) -> Box:
     width, height, orientation = read_layout(path)
-    width, height = (height, width) if orientation in (5, 6, 7, 8) else (width, height)
+    width, height = (height, width) if orientation in TURNED else (width, height)
     return Box(0, 0, width, height, width, height)

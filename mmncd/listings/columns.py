@@ -1,24 +1,21 @@
 """Which of a table's columns hold the paths and the labels."""
 
-import logging
+import json
 import re
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from mmncd.errors import UserError
-from mmncd.files.folders import has_image_suffix
-from mmncd.listings.box_columns import box_columns
-from mmncd.listings.entries import Entry
+from mmncd.files.kinds import has_image_suffix
+from mmncd.listings.box_columns import box_columns, box_scores
+from mmncd.listings.entries import Entry, Parsed
 from mmncd.listings.finding import Finder, spread
 from mmncd.listings.table import LABEL_NAMES, PATH_NAMES, Table, column_key
 
 NEVER_LABELS = {"", "index", "unnamed:0", "split", "set", "subset", "fold", "isvalid", "width", "height", *PATH_NAMES}
-COORDINATES = re.compile(r"\[?\{|\[?[\d.]+([, ]+[\d.]+){3}")  # as a cell of some other tool's boxes starts
-AS_BOXES = "Give boxes as COCO, as YOLO, or in the columns x, y, width and height."
-
-logger = logging.getLogger(__name__)
+FOLDER_NAMES = ("relativepath", "path", "filepath", "subfolder", "directory", "dir", "dirname", "folderpath")
+SEVERAL = re.compile(r"""(?:\{"choices": ?)?(\[["'].*["']\])\}?""")  # as Label Studio, JSON and pandas write them
 
 
 class Choice(NamedTuple):
@@ -28,28 +25,24 @@ class Choice(NamedTuple):
     label: str | None = None
 
 
-def entries_in(table: Table, finder: Finder, choice: Choice, labelled: bool) -> list[Entry]:
+def parse_table(table: Table, finder: Finder, choice: Choice, labelled: bool) -> Parsed:
     if not table.places:
-        return []
+        return Parsed("a table", [])
     box_places, regions = box_columns(table)
     places = [place for place in range(len(table.header)) if place not in box_places]
     path = _path_column(table, finder, choice.path, places)
     places.remove(path)
-    labels = _labels(table, choice.label, places) if labelled else [""] * len(table.places)
-    if all(map(COORDINATES.match, spread(labels))):
-        raise UserError(f"The labels of {table.name} look like boxes, as {labels[0]!r:.60} does. {AS_BOXES}")
-    if not box_places and _seems_to_hold_boxes(table, path, places):
-        warnings.warn(f"{table.name} seems to hold boxes, but its images are taken whole. {AS_BOXES}", stacklevel=2)
-    return [Entry(*row) for row in zip(table.places, table.columns[path], labels, regions, strict=True)]
-
-
-def _seems_to_hold_boxes(table: Table, path: int, others: list[int]) -> bool:
-    """A cell holds coordinates, or an image has several rows that differ in four columns or more."""
-    if any(COORDINATES.match(table.columns[place][0]) for place in others):
-        return True
-    paths = table.columns[path]
-    differing = (len(set(zip(paths, table.columns[place], strict=True))) > len(set(paths)) for place in others)
-    return len(set(paths)) < len(paths) and len(others) >= 4 and sum(differing) >= 2
+    cells, kind = table.columns[path], f"a table, with the images in column {table.header[path]}"
+    if (folder := _folder_column(table, finder, cells, places)) is not None:
+        cells, kind = _joined(table.columns[folder], cells), f"{kind} within {table.header[folder]}"
+    labels: Sequence[Sequence[str]] = [()] * len(cells)
+    if labelled:
+        others = [place for place in places if place != folder]
+        labels, origin = _labels(table, choice.label, others)
+        kind += f" and the labels in {origin}"
+    scores = box_scores(table) if box_places else [None] * len(cells)
+    rows = zip(table.places, cells, labels, regions, scores, strict=True)
+    return Parsed(kind, [Entry(at, cell, label, *box) for at, cell, names, *box in rows for label in names or [""]])
 
 
 def _named(table: Table, name: str | None) -> int | None:
@@ -69,24 +62,28 @@ def _unclear(table: Table, problem: str, flag: str) -> UserError:
 def _path_column(table: Table, finder: Finder, chosen: str | None, places: list[int]) -> int:
     if (place := _named(table, chosen)) is not None:
         return place
-    # One flag serves KNOWN and PILE, of which only one may have that column.
-    if (place := _named(table, "path")) is None:
-        place = _column_of_files(table, finder, places)
+    # One flag serves KNOWN and PILE, of which one may be a bare list of paths.
     if chosen and len(places) > 1:
-        warnings.warn(f"{table.name} has no column {chosen}, so its images are in {table.header[place]}.", stacklevel=2)
-    return place
+        raise _unclear(table, f"has no column {chosen}", "--path-column")
+    with_suffix = [place for place in places if _names_images(table.columns[place])]
+    if (place := _named(table, "path")) is not None and (place in with_suffix or not with_suffix):
+        return place
+    return _column_of_files(table, finder, with_suffix or places)
+
+
+def _names_images(cells: Sequence[str]) -> bool:
+    return any(map(has_image_suffix, spread(cells)))
 
 
 def _column_of_files(table: Table, finder: Finder, places: list[int]) -> int:
-    """Numbers may be any image's id by chance, so whole file names go first, and then the usual column names."""
-    named = [place for place in places if any(map(has_image_suffix, spread(table.columns[place])))] or places
-    candidates = [place for place in named if table.keys[place] in PATH_NAMES] or named
+    """Numbers may be any image's id by chance, so the usual column names go first."""
+    candidates = [place for place in places if table.keys[place] in PATH_NAMES] or places
     if len(candidates) == 1:
         return candidates[0]
     files = {}
     for place in candidates:
         with suppress(UserError):
-            files[place] = list(finder.find(spread(table.columns[place]), quietly=True)[1].values())
+            files[place] = list(finder.find(spread(table.columns[place]))[1].values())
     most = max(map(len, files.values()), default=0)
     best = [place for place in files if 2 * len(files[place]) > most]
     if not best:
@@ -96,29 +93,62 @@ def _column_of_files(table: Table, finder: Finder, places: list[int]) -> int:
     return best[0]
 
 
-def _labels(table: Table, chosen: str | None, places: list[int]) -> Sequence[str]:
-    if not chosen and table.name.endswith("_classes.csv") and (labels := _one_hot(table, places)):
-        return labels  # Roboflow's, whose classes may have any name
+def _folder_column(table: Table, finder: Finder, names: Sequence[str], places: list[int]) -> int | None:
+    """The column that says which folder each bare file name is in: by its name, or as the one that tells them apart."""
+    sample = spread(names, 20)
+    if not places or any("/" in name or "\\" in name for name in sample):
+        return None
+    places = [place for place in places if not _names_images(table.columns[place])]
+    if named := [place for place in places if table.keys[place] in FOLDER_NAMES]:
+        return named[0]
+    if all(map(finder.is_file_as_typed, sample)) or all(len(finder.namesakes(name)) < 2 for name in sample):
+        return None
+    joined = {place: _joined(spread(table.columns[place], 20), sample) for place in places}
+    fitting = [place for place in places if all(len(finder.namesakes(path)) == 1 for path in joined[place])]
+    return fitting[0] if len({tuple(joined[place]) for place in fitting}) == 1 else None
+
+
+def _joined(folders: Sequence[str], names: Sequence[str]) -> list[str]:
+    folders = [folder.replace("\\", "/").rstrip("/") for folder in folders]
+    return [f"{folder}/{name}" if folder and name else name for folder, name in zip(folders, names, strict=True)]
+
+
+def _labels(table: Table, chosen: str | None, places: list[int]) -> tuple[Sequence[Sequence[str]], str]:
+    """All that each row has, and where they are, in words."""
+    is_roboflows = not chosen and table.name.endswith("_classes.csv")  # whose classes may have any name
+    if not is_roboflows:
+        places = [place for place in places if table.keys[place] not in NEVER_LABELS]
+    may_be_marks = is_roboflows or not (chosen or LABEL_NAMES.intersection(table.keys))
+    if may_be_marks and places and (marked := _one_hot(table, places)):
+        return marked, "a column for each class"
+    place = _label_column(table, chosen, places)
+    parts = {cell: _parts(cell) for cell in set(table.columns[place])}
+    return [parts[cell] for cell in table.columns[place]], f"column {table.header[place]}"
+
+
+def _parts(cell: str) -> Sequence[str]:
+    with suppress(ValueError):
+        if several := SEVERAL.fullmatch(cell):
+            return list(map(str, json.loads(several[1] if '"' in several[1] else several[1].replace("'", '"'))))
+    return () if cell == "[]" else (cell,)
+
+
+def _label_column(table: Table, chosen: str | None, places: list[int]) -> int:
     if (place := _named(table, chosen or "label")) is not None:
-        return table.columns[place]
+        return place
     if chosen:
         raise _unclear(table, f"has no column {chosen}", "--label-column")
-    places = [place for place in places if table.keys[place] not in NEVER_LABELS]
-    usual = [place for place in places if table.keys[place] in LABEL_NAMES]
-    if not usual and places and (labels := _one_hot(table, places)):
-        return labels
+    usual = [place for place, key in enumerate(table.keys) if key in LABEL_NAMES]
     candidates = [table.columns[place] for place in usual or places]
     # A class's name and its number say the same.
     groupings = {len(set(cells)) for cells in candidates} | {len(set(zip(*candidates, strict=True)))}
     if not candidates or len(groupings) > 1 or (not usual and len(places) > 1):
         problem = "has several columns that could be the labels" if candidates else "has no column of labels"
         raise _unclear(table, problem, "--label-column")
-    place = min(usual or places, key=lambda place: all(map(str.isdigit, filter(None, table.columns[place]))))
-    logger.info("The labels of %s are taken from its column %s.", table.name, table.header[place])
-    return table.columns[place]
+    return min(usual or places, key=lambda place: all(map(str.isdigit, filter(None, table.columns[place]))))
 
 
-def _one_hot(table: Table, places: list[int]) -> list[str] | None:
+def _one_hot(table: Table, places: list[int]) -> list[list[str]] | None:
     """A column of 0 and 1 for each class, as in Roboflow's _classes.csv."""
     marks = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False, "": False}
     if any(cell.lower() not in marks for place in places for cell in set(table.columns[place])):
@@ -130,7 +160,4 @@ def _one_hot(table: Table, places: list[int]) -> list[str] | None:
         return None
     if all(map(str.isdigit, names)) and len(places) == 1:  # it has no header, and its one class is 1
         return None
-    if several := [place for place, found in zip(table.places, marked, strict=True) if len(found) > 1]:
-        message = f"{len(several)} row(s) of {table.name}, from {several[0].lower()}, have several labels: none counts."
-        warnings.warn(message, stacklevel=2)
-    return [found[0] if len(found) == 1 and found != ["Unlabeled"] else "" for found in marked]
+    return [[name for name in found if name != "Unlabeled"] for found in marked]

@@ -1,6 +1,5 @@
 """Finding the files that a table names, which it may do from another folder or machine, or by a bare id."""
 
-import logging
 import os
 import re
 import unicodedata
@@ -10,22 +9,24 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from typing import TypeVar
+from urllib.parse import unquote
 
 from mmncd.errors import UserError
-from mmncd.files.folders import has_image_suffix, split_of, walk
+from mmncd.files.folders import split_of, walk
+from mmncd.files.kinds import NOTES, has_image_suffix, suffix_of
 
 # A table in a folder of such a name describes the images beside that folder.
 BESIDE_THE_IMAGES = {"meta", "metadata", "annotations", "annotation", "anno", "labels", "lists", "splits", "csv"}
-
-logger = logging.getLogger(__name__)
+# How Label Studio names a file of its host's, and one that was uploaded, to whose name it adds eight characters.
+LABEL_STUDIO = re.compile(r"(?:https?://[^/]+)?/data/(?:local-files/?\?d=(.+)|upload/\d+/((?:[0-9a-f]{8}-)?(.+)))")
 
 Value = TypeVar("Value")
 Route = tuple[str, str]  # what to take off the front of a cell, and what to put in its place
 
 
 def spread(values: Sequence[Value], count: int = 200) -> Sequence[Value]:
-    """About `count` of `values`, from all along them."""
-    return values[:: len(values) // count + 1]
+    """Up to `count` of `values`, from all along them."""
+    return values if len(values) <= count else [values[place * len(values) // count] for place in range(count)]
 
 
 class Finder:
@@ -36,7 +37,7 @@ class Finder:
         self.top = _above(folder) if folder.absolute().name.lower() in BESIDE_THE_IMAGES else folder
         self.roots = [folder, _above(folder), Path(), _above(_above(folder))] if search else [folder]
 
-    def find(self, cells: Iterable[str], quietly: bool = False) -> tuple[Path, dict[str, str]]:
+    def find(self, cells: Iterable[str]) -> tuple[Path, dict[str, str]]:
         """A root, and the path from it for each cell that names a file."""
         cells = list(dict.fromkeys(filter(None, cells)))
         root = max(self.roots, key=lambda root: sum(bool(_as_typed(str(root), cell)) for cell in spread(cells)))
@@ -45,8 +46,6 @@ class Finder:
         if 2 * len(paths) >= len(cells) or not self.search:
             return root, paths
         found = self._search([cell for cell in cells if cell not in paths])
-        if found and not quietly:
-            logger.info("Taking %s for %s, and so on.", self.top / found[first := next(iter(found))], first)
         if not found or root == self.top:
             return root, paths | found
         return self.top, {cell: os.path.abspath(root / path) for cell, path in paths.items()} | found  # noqa: PTH100
@@ -57,19 +56,21 @@ class Finder:
     def is_file(self, cell: str) -> bool:
         return self.is_file_as_typed(cell) or bool(self._routes(cell))
 
+    def namesakes(self, cell: str) -> list[Path]:
+        """Every image that `cell` could mean."""
+        routes = self._routes(cell) if self.search else []
+        return [self.top / path for route in routes for path in self._along(route, cell)]
+
     def _search(self, cells: Sequence[str]) -> dict[str, str]:
-        """The usual route is tried first. Failing that, a cell must fit one image alone."""
+        """Either one route leads to all the images that are there, or each cell fits one image alone."""
         usual, found = self._usual_route(cells), dict[str, str]()
+        strays = (cell for cell in cells if usual and not self._along(usual, cell))
+        if any(not front for cell in strays for front, _ in self._routes(cell)):
+            usual = None
         for cell in cells:
-            paths = self._along(usual, cell) if usual else []
-            if not paths:
-                routes = [route for route in self._routes(cell) if not (route[0] and usual)]
-                paths = [path for route in routes for path in self._along(route, cell)]
+            paths = [path for route in ([usual] if usual else self._routes(cell)) for path in self._along(route, cell)]
             if len(paths) > 1:
-                raise UserError(
-                    f"{cell!r} could be {self.top / paths[0]} or {self.top / paths[1]}. "
-                    "Give the table whole paths, or move it into the folder that it describes."
-                )
+                raise could_be(cell, self.top / paths[0], self.top / paths[1])
             found |= {cell: paths[0]} if paths else {}
         return found
 
@@ -113,7 +114,7 @@ class Finder:
         """Each image under its plain path, both with and without its suffix."""
         images = defaultdict(list)
         with suppress(UserError):  # the table may lie in a folder that was never meant to be scanned
-            for path in walk(self.top):
+            for path in (path for path in walk(self.top) if suffix_of(path) not in NOTES):
                 images[plain := _plain(path)].append(path)
                 if has_image_suffix(path):
                     images[plain.rpartition(".")[0]].append(path)
@@ -127,6 +128,12 @@ class Finder:
         return names
 
 
+def could_be(cell: str, one: Path, other: Path) -> UserError:
+    return UserError(
+        f"{cell!r} could be {one} or {other}. Give the table whole paths, or move it into the folder that it describes."
+    )
+
+
 def _as_typed(root: str, cell: str) -> str | None:
     def exists(name: str) -> bool:
         # os.path.isfile answers False for a name that is too long, where Path.is_file raises.
@@ -136,6 +143,8 @@ def _as_typed(root: str, cell: str) -> str | None:
         return cell
     windows = PureWindowsPath(cell)
     names = [cell, windows.as_posix()]
+    if served := LABEL_STUDIO.fullmatch(cell):
+        names += [unquote(served[1])] if served[1] else [f"{folder}{served[2]}" for folder in ("", "images/")]
     if windows.drive:  # C:\photos\cat\1.jpg, after the photos and the table were copied to another system
         names += ["/".join(windows.parts[start:]) for start in range(1, len(windows.parts))]
     # macOS writes é as two characters and Windows as one; Linux takes them for different names.
@@ -144,6 +153,8 @@ def _as_typed(root: str, cell: str) -> str | None:
 
 
 def _plain(path: str) -> str:
+    if served := LABEL_STUDIO.fullmatch(path):
+        path = f"/{unquote(served[1]).lstrip('/')}" if served[1] else unquote(served[3])
     return unicodedata.normalize("NFC", path.replace("\\", "/")).lower().removeprefix("./")
 
 

@@ -5,14 +5,14 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from mmncd.errors import UserError
-from mmncd.files.folders import SUFFIXES, has_image_suffix
-from mmncd.files.tables import DELIMITERS, read_lines, split_line, split_rows
+from mmncd.files.kinds import SUFFIXES, has_image_suffix
+from mmncd.files.tables import DELIMITERS, TOP_LINES, read_lines, split_line, split_rows
 from mmncd.listings.finding import Finder
 from mmncd.listings.table import LABEL_NAMES, PATH_NAMES, Table, column_key
 
-TOP_LINES = 1000  # in which the header is looked for
 TRIAL_LINES = 40
 NO_DELIMITER = "\x1f"
+TYPES = re.compile(rf'("?\[[^\[\].]*\]"?[{DELIMITERS}\s]*)+')  # a row of types or units, as EcoTaxa's [t] and [f]
 # Cells that spaces part, as in MMPreTrain's annotation files: after the image's suffix, or after the first word.
 SPACED = (re.compile(rf"(.+?\.(?:{'|'.join(SUFFIXES)}))(?:\s+(.*))?$", re.IGNORECASE), re.compile(r"(\S+)\s*(.*)"))
 
@@ -22,6 +22,7 @@ Form = tuple[Parting, int, list[str]]  # with the number of lines before the fir
 
 def table_in_text(path: Path, finder: Finder) -> Table:
     lines = read_lines(path)
+    lines[:TOP_LINES] = ["\n" if TYPES.fullmatch(line.lstrip(DELIMITERS)) else line for line in lines[:TOP_LINES]]
     top = {number: line for number, line in enumerate(lines[:TOP_LINES], 1) if line.strip(f"{DELIMITERS} \r\n")}
     if not top:
         raise UserError(f"{path} is empty. Give it a row for each image.")

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from math import ceil, floor
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from typing import NamedTuple
 from PIL import Image
 
 BOX_COLUMNS = ("x", "y", "width", "height")
+IN_TWO_CLASSES = "it is in more than one class, so it teaches none"
 
 
 class Box(NamedTuple):
@@ -53,8 +54,14 @@ class Listing:
     root: Path  # where relative paths start
     items: list[Item]
     labels: Sequence[str] = ()  # one for each item, if labels were asked for
-    skipped: list[tuple[str, str]] = field(default_factory=list)  # paths and reasons
+    kind: str = ""  # how it was read, as in "a COCO file"
+    left_out: Sequence[tuple[str, str]] = ()  # paths and reasons, for what is no photo or has no box or label
+    unreadable: Sequence[tuple[str, str]] = ()  # the same, for files that are listed but missing or damaged
     is_folder: bool = False  # the images were found by scanning `root`, so nothing may be written there
+
+    @property
+    def skipped(self) -> list[tuple[str, str]]:
+        return [*self.left_out, *self.unreadable]
 
 
 def has_boxes(items: Iterable[Item | object]) -> bool:

@@ -1,138 +1,162 @@
 """YOLO data sets: https://docs.ultralytics.com/datasets/detect/"""
 
 import os
-import warnings
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from math import isfinite
 from pathlib import Path, PureWindowsPath
-from typing import Any
-
-import yaml
+from typing import Any, NamedTuple
 
 from mmncd.errors import UserError
-from mmncd.files.folders import has_image_suffix, scan_images, split_of
+from mmncd.files.documents import read_yaml
+from mmncd.files.folders import LeftOut, Tree, scan, split_of
+from mmncd.files.kinds import suffix_of
 from mmncd.files.paths import relative_name
-from mmncd.files.tables import read_lines
-from mmncd.listings.entries import SHARES, Entry, Region, warn_of_empty_frames
+from mmncd.files.text import glimpse, text_lines
+from mmncd.listings.entries import NO_BOX, SHARES, Entry, Parsed, Region
 
-SPLIT_KEYS = ("train", "val", "valid", "test")
-NAME_FILES = ("classes.txt", "obj.names", "classes.names", "labels/classes.txt")
-
-
-def is_yolo_folder(folder: Path) -> bool:
-    """By where its label files lie: in labels/ beside images/, also within each split, or beside the images."""
-    for labels in (folder / "labels", *folder.glob("*/labels")):
-        is_part = labels.parent == folder or split_of(labels.parent.name) or _description_in(folder)
-        if is_part and labels.with_name("images").is_dir() and any(labels.rglob("*.txt")):
-            return True
-    if not any((folder / name).is_file() for name in NAME_FILES):
-        return False
-    files = [*folder.iterdir(), *folder.glob("obj_*_data/*")]
-    return any(has_image_suffix(file.name) and file.with_suffix(".txt").exists() for file in files)
+NAME_FILES = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels/classes.txt")
+NOT_SPLITS = ("path", "names", "nc", "download", "kpt_shape", "flip_idx")
+LABEL_LINE = re.compile(r"\s*(\w+ +)?(-?[\d.]+(e-?\d+)?[ \t,]+){3}-?[\d.]")  # also KITTI's and DOTA's, to refuse them
 
 
-def yolo_entries(source: Path) -> tuple[Path, list[Entry]]:
-    """The data set's folder, and its boxes. `source` is that folder, one split's folder or the YAML file."""
-    if source.is_dir():
-        root, description, own = source, _description_in(source) or {}, source.resolve()
-        if not description and (above := _description_in(own.parent)):
-            description = (
-                above if any(f"{own.name}/" in str(above.get(key)) for key in SPLIT_KEYS) or split_of(own.name) else {}
-            )
-        inner = "images/" if (source / "images").is_dir() else ""
-        images = [inner + path for path in scan_images(source / inner)]
-    else:
-        root, description = source.parent, _read_description(source)
-        images = [relative_name(file, root) for file in _listed_images(source, description)]
-    names, entries, empty, has_polygons = _names(description, root), [], [], False
+class Description(NamedTuple):
+    names: Mapping[str, str] = {}  # by class number
+    has_keypoints: bool = False
+
+
+def parse_yaml(file: Path) -> Parsed:
+    """The splits that a data.yaml names, whatever they are called."""
+    if not _describes(content := read_yaml(file)):
+        raise UserError(f"{file} does not describe a YOLO data set, since it has no names. Give its data.yaml.")
+    description, images, left_out = _description(content, file), list[str](), LeftOut()
+    for key, name in _splits(content):
+        place = _locate(file.parent, f"{_text(content.get('path')) or '.'}/{name}") or _locate(file.parent, name)
+        if place and place.is_dir():
+            tree = scan(place)
+            images += [relative_name(place / path, file.parent) for path in tree.images]
+            left_out += [(relative_name(place / path, file.parent), reason) for path, reason in tree.left_out]
+        elif place and place.suffix == ".txt":
+            lines = filter(None, map(str.strip, text_lines(place)))
+            images += [relative_name(_locate(place.parent, line) or place.parent / line, file.parent) for line in lines]
+        elif (split_of(key) or name.endswith(".txt")) and key != "test":  # Roboflow names a test split that is empty
+            left_out.append((name, "this split does not exist"))
+    entries = []
     for image in dict.fromkeys(images):
-        file = _label_file(root / image)
-        lines = read_lines(file) if file.is_file() else []
-        boxes = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
-        empty += [] if boxes else [image]
-        for number, line in boxes:
-            try:
-                category, region = _parse(line, "kpt_shape" in description)
-            except ValueError:
-                raise UserError(
-                    f"Line {number} of {file} is not a class number and a box in shares of the image, from 0 to 1. "
-                    "Mend it, or give the folder of the images to have them sorted whole."
-                ) from None
-            entries.append(Entry(f"Line {number} of {file.name}", image, names.get(category, category), region))
-            has_polygons |= len(line.split()) > 6
-    if has_polygons and not description:
-        message = (
-            f"The long lines of {source} are taken for polygons. If they are poses, give a data.yaml with kpt_shape."
+        labels = _label_file(file.parent / image)
+        entries += (labels and _boxes(labels, image, description)) or [Entry(image, image, left_out=NO_BOX)]
+    return Parsed("a YOLO data set", entries + [Entry(path, path, left_out=reason) for path, reason in left_out])
+
+
+def yolo_entries(tree: Tree) -> list[Entry] | None:
+    """None if no image has a label file. Captions in .txt files are none."""
+    root, stems = Path(os.path.normpath(tree.root.absolute())), {_stem(path) for path in tree.images}
+    notes = [root / path for path in tree.notes if suffix_of(path) == "txt" and _stem(path) in stems]
+    if (sample := next((file for file in notes if LABEL_LINE.match(glimpse(file))), None)) is None:
+        return None
+    files = {image: file for image in tree.images if (file := _label_file(root / image))}
+    if not files:
+        raise UserError(
+            f"{tree.root} holds boxes, such as those in {relative_name(sample, root)}, but not beside their images or "
+            "in labels/ beside images/. If YOLO's predict wrote it, its images are copies with the boxes drawn on: put "
+            "its labels/ beside a folder images/ that holds the original frames."
         )
-        warnings.warn(message, stacklevel=2)
-    warn_of_empty_frames(source, empty)
-    return root, entries
+
+    @cache
+    def description_for(folder: Path) -> Description:
+        """The nearest above the labels. One split of a data set also finds that of the whole."""
+        if found := _description_in(folder, None if folder.is_relative_to(root) else root.name):
+            return found
+        return (
+            description_for(folder.parent) if folder.is_relative_to(root) and folder.parent != folder else Description()
+        )
+
+    return [entry for image, file in files.items() for entry in _boxes(file, image, description_for(file.parent))]
 
 
-def _parse(line: str, has_keypoints: bool) -> tuple[str, Region]:
-    """`class x y width height` about the centre, or the corners of a polygon. A confidence may follow either."""
-    category, *numbers = map(float, line.split())
-    if len(numbers) >= 6 and not has_keypoints:
-        numbers = numbers[: len(numbers) // 2 * 2]
-        left, top = min(numbers[::2]), min(numbers[1::2])
-        region = Region(left, top, max(numbers[::2]) - left, max(numbers[1::2]) - top, SHARES)
-    else:
-        x, y, width, height = numbers[:4]
-        region = Region(x - width / 2, y - height / 2, width, height, SHARES)
-    if not category.is_integer() or max(region[:4]) > 2:
+def _boxes(file: Path, image: str, description: Description) -> list[Entry]:
+    rows = {number: line.split() for number, line in enumerate(text_lines(file), 1) if line.strip()}
+    # A tracker adds a score and then a track's number, where a triangle has its last corner.
+    is_tracked = all(len(row) == 7 and row[6].isdigit() and row[6] != "0" for row in rows.values())
+    entries = []
+    for number, row in rows.items():
+        try:
+            category, region, score = _parse(row[:6] if is_tracked else row, description.has_keypoints)
+        except ValueError:
+            raise UserError(
+                f"Line {number} of {file} is not a class number and a box or polygon in shares of the image, from 0 to "
+                "1. Mend it, give a data.yaml with kpt_shape if it is a pose, or give the images without their labels."
+            ) from None
+        if description.names and category not in description.names:
+            raise UserError(f"Line {number} of {file} has the class {category}, which has no name. They count from 0.")
+        label = description.names.get(category, category)
+        entries.append(Entry(f"Line {number} of {file.name}", image, label, region, score))
+    return entries
+
+
+def _parse(row: Sequence[str], has_keypoints: bool) -> tuple[str, Region, float | None]:
+    """`class x y width height` about the centre, or the corners of a polygon. A score may follow either."""
+    category, *numbers = map(float, row)
+    numbers = numbers[:4] if has_keypoints else numbers
+    score = numbers.pop() if len(numbers) % 2 else None
+    if not (category.is_integer() and all(isfinite(value) and value < 1.5 for value in numbers)):
         raise ValueError
-    return str(int(category)), region
+    if len(numbers) > 4:
+        return str(int(category)), Region.around(numbers[::2], numbers[1::2], SHARES), score
+    x, y, width, height = numbers
+    return str(int(category)), Region(x - width / 2, y - height / 2, width, height, SHARES), score
 
 
-def _label_file(image: Path) -> Path:
+def _label_file(image: Path) -> Path | None:
     """The last `images` of the path becomes `labels`. Darknet and labelImg keep the file beside its image."""
     parts = Path(os.path.normpath(image.absolute())).with_suffix(".txt").parts
-    for place in reversed(range(len(parts))):
-        if parts[place] == "images" and (file := Path(*parts[:place], "labels", *parts[place + 1 :])).is_file():
-            return file
-    return image.with_suffix(".txt")
+    places = (place for place in reversed(range(len(parts))) if parts[place].lower() in ("images", "jpegimages"))
+    files = [*(Path(*parts[:place], "labels", *parts[place + 1 :]) for place in places), Path(*parts)]
+    return next(filter(os.path.isfile, files), None)
 
 
-def _names(description: Mapping[str, Any], root: Path) -> dict[str, str]:
-    files = (folder / name for folder in (root, root.resolve().parent) for name in NAME_FILES)
-    names = description.get("names") or next((read_lines(file) for file in files if file.is_file()), [])
-    pairs = names.items() if isinstance(names, Mapping) else enumerate(names)
-    return {str(number): str(name).strip() for number, name in pairs}
-
-
-def _description_in(folder: Path) -> dict[str, Any] | None:
+def _description_in(folder: Path, split: str | None) -> Description | None:
+    """With `split`, a YAML file counts only if the folder of that name is part of its data set."""
     for file in sorted([*folder.glob("*.yaml"), *folder.glob("*.yml")], key=lambda file: (file.stem != "data", file)):
-        try:
-            return _read_description(file)
-        except UserError:
-            continue  # some other tool's settings
-    return None
+        if re.search(r"(?m)^\W*(names|nc)\W*:", glimpse(file)) and _describes(content := read_yaml(file)):
+            is_part = not split or split_of(split) or any(f"{split}/" in name for _, name in _splits(content))
+            if is_part:
+                return _description(content, file)
+    return Description(names) if (names := _names_in(folder)) else None
 
 
-def _read_description(file: Path) -> dict[str, Any]:
-    try:
-        # Every value stays text, so that the classes `no` and `007` keep their names.
-        description = yaml.load(file.read_bytes(), yaml.BaseLoader)
-    except (yaml.YAMLError, OSError) as error:
-        raise UserError(f"Cannot read {file}: {' '.join(str(error).split())}. Mend it.") from error
-    if not (isinstance(description, dict) and description.keys() & {"names", "nc"}):
-        raise UserError(f"{file} does not describe a YOLO data set, since it has no names. Give its data.yaml.")
-    return description
+def _describes(content: Any) -> bool:
+    return isinstance(content, dict) and bool(content.keys() & {"names", "nc"})
 
 
-def _listed_images(file: Path, description: Mapping[str, Any]) -> Iterator[Path]:
-    """Each split is a folder, a text file of paths, or a list of those."""
-    splits = [description[key] for key in SPLIT_KEYS if description.get(key) not in (None, "", "null", "~")]
-    start = str(description.get("path") or ".")
-    for name in (name for split in splits for name in (split if isinstance(split, list) else [split])):
-        if (place := _locate(file.parent, f"{start}/{name}") or _locate(file.parent, name)) is None:
-            if name != description.get("test"):  # Roboflow names this split even if it is empty
-                warnings.warn(f"Left out {name}, which {file} names: it does not exist.", stacklevel=2)
-            continue
-        if place.is_dir():
-            yield from (place / path for path in scan_images(place))
-        else:
-            lines = filter(None, map(str.strip, read_lines(place)))
-            yield from (_locate(place.parent, line) or place.parent / line for line in lines)
+def _description(content: Mapping[str, Any], file: Path) -> Description:
+    names = content.get("names") or []
+    names = names if isinstance(names, dict) else {str(number): name for number, name in enumerate(names)}
+    if _text(content.get("names")) or not all(isinstance(name, str) for name in names.values()):
+        raise UserError(f"The names in {file} are not a list of names. Write them as in names: [cat, dog]")
+    names = {number: name.strip() for number, name in names.items()}
+    return Description(names or _names_in(file.parent), "kpt_shape" in content)
+
+
+def _names_in(folder: Path) -> dict[str, str]:
+    lines = next((text_lines(folder / name) for name in NAME_FILES if (folder / name).is_file()), [])
+    return {str(number): line.strip() for number, line in enumerate(lines) if line.strip()}
+
+
+def _splits(content: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each key that may name a split, with each of its folders or lists of images."""
+    for key, value in content.items():
+        names = map(_text, value if isinstance(value, list) else [value])
+        yield from ((key, name) for name in dict.fromkeys(names) if name and key not in NOT_SPLITS)
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) and value not in ("null", "~") else ""
+
+
+def _stem(path: str) -> str:
+    return path.rpartition("/")[2].rpartition(".")[0]
 
 
 def _locate(folder: Path, name: str) -> Path | None:
@@ -140,4 +164,4 @@ def _locate(folder: Path, name: str) -> Path | None:
     parts = PureWindowsPath(name).as_posix().split("/")
     tails = ["/".join(parts[start:]) for start in range(len(parts))]
     tails.sort(key=lambda tail: tail.startswith(".."))  # Roboflow's ../train means the train beside its file
-    return next((folder / tail for tail in tails if (folder / tail).exists()), None)
+    return next((folder / tail for tail in tails if tail and os.path.exists(folder / tail)), None)  # noqa: PTH110

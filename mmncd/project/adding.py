@@ -14,10 +14,11 @@ import numpy as np
 from mmncd.discovery.options import UNLABELLED
 from mmncd.embedding.keys import content_key, frame_key, item_key
 from mmncd.errors import UserError
+from mmncd.files.folders import in_words
 from mmncd.files.images import UnreadableImage
 from mmncd.files.names import same_name
 from mmncd.listings.finding import spread
-from mmncd.listings.items import Item, Listing
+from mmncd.listings.items import IN_TWO_CLASSES, Item, Listing
 from mmncd.project.batches import Batch, Batches
 from mmncd.project.classes import Classes
 from mmncd.project.project import Project
@@ -43,18 +44,25 @@ def in_order(listing: Listing) -> Listing:
 
 
 def as_batch(listing: Listing, keys: Sequence[bytes | UnreadableImage]) -> Known:
-    """The items that could be read, and their labels if they have any. There must be one, and one of each class."""
-    pairs = list(zip(listing.items, keys, strict=True))
-    skipped = [*listing.skipped, *{item.path: key.reason for item, key in pairs if not isinstance(key, bytes)}.items()]
+    """The items that can be used, and their labels if they have any. There must be a readable one of each class."""
+    items, labels = listing.items, listing.labels
+    damaged = {item.path: key.reason for item, key in zip(items, keys, strict=True) if not isinstance(key, bytes)}
     readable = {place: key for place, key in enumerate(keys) if isinstance(key, bytes)}
-    labels = [listing.labels[place] for place in readable if listing.labels]
-    damage = f" ({': '.join(skipped[-1])})" if skipped else ""
-    if lost := set(listing.labels) - set(labels):
+    damage = f" ({': '.join(list(damaged.items())[-1])})" if damaged else ""
+    if lost := set(labels) - {labels[place] for place in readable if labels}:
         raise UserError(f"The known class {min(lost)} has no readable image{damage}. Give it one, or remove it.")
     if not readable:
         raise UserError(f"No image in {listing.root} can be read{damage}. Check the files.")
-    items = [listing.items[place] for place in readable]
-    return Batch(listing.root.resolve(), items, list(readable.values()), skipped, listing.is_folder), labels
+    # Only their content shows that files in two classes are one image.
+    num_classes = Counter(key for key, _ in {(key, labels[place]) for place, key in readable.items() if labels})
+    usable = {place: key for place, key in readable.items() if num_classes[key] < 2}
+    if torn := [(str(items[place]), IN_TWO_CLASSES) for place in readable if place not in usable]:
+        if not usable:
+            raise UserError(f"Every image in {listing.root} is in more than one class. Keep each in one.")
+        warnings.warn(f"{listing.root}: {in_words(torn)}", stacklevel=2)
+    skipped, items = [*listing.skipped, *damaged.items(), *torn], [items[place] for place in usable]
+    batch = Batch(listing.root.resolve(), items, list(usable.values()), skipped, listing.is_folder)
+    return batch, [labels[place] for place in usable if labels]
 
 
 def with_inputs(project: Project, known: Known, pile: Batch) -> Project:
@@ -80,7 +88,9 @@ def _tail(batches: Batches, pile: Batch) -> list[Batch]:
 def with_more_known(project: Project, batch: Batch, labels: Sequence[str]) -> Project:
     """KNOWN as it is now. A photo that it no longer lists stays, since its drive may only be away."""
     before, listed = project.batches.known, set(batch.keys)
-    gone = _part(before, [key not in listed for key in before.keys])
+    torn = {batch.file(name) for name, reason in batch.skipped if reason == IN_TWO_CLASSES}
+    pairs = zip(before.items, before.keys, strict=True)
+    gone = _part(before, [key not in listed and before.file(str(item)) not in torn for item, key in pairs])
     items = [*batch.items, *gone.moved(gone.files(), batch.root).items]
     batch = replace(batch, items=items, keys=[*batch.keys, *gone.keys], labels=gone.labels, source=before.source)
     return _with_known(project, batch, labels, project.batches.piles)
@@ -96,7 +106,6 @@ def _with_known(project: Project, batch: Batch, labels: Sequence[str], piles: Se
         is_name = votes[label, classes.find(label)] > votes[label, classes.find(label, label_first=True)]
         classes, numbers[label] = classes.with_known(label, label_first=not is_name)
     batch = replace(batch, labels=[*map(numbers.__getitem__, labels), *batch.labels])
-    _warn_of_contradictions(batch, classes)
     # A photo that has been put into a known class since it was answered is of that class.
     had = set(zip(before.keys, classes.roots[list(before.labels)].tolist(), strict=True))
     given = dict(set(zip(batch.keys, classes.roots[list(batch.labels)].tolist(), strict=True)) - had)
@@ -192,16 +201,3 @@ def _common_root(batch: Batch, files: Sequence[str]) -> Path:
     tails = (os.sep + os.path.normpath(item.path) for item in batch.items)
     roots = Counter(file.removesuffix(tail) for file, tail in zip(files, tails, strict=True) if file.endswith(tail))
     return Path(roots.most_common(1)[0][0] or os.sep) if roots else batch.root
-
-
-def _warn_of_contradictions(known: Batch, classes: Classes) -> None:
-    firsts: dict[bytes, int] = {}
-    titles, files = [classes.titles[number] for number in known.labels], known.files()
-    pairs = [(firsts.setdefault(key, row), row) for row, key in enumerate(known.keys)]
-    if twins := [(first, row) for first, row in pairs if titles[first] != titles[row]]:
-        one, other = twins[0]
-        warnings.warn(
-            f"{len(twins)} known image(s) are in two classes: {files[one]} is {titles[one]!r}, and the same image "
-            f"{files[other]} is {titles[other]!r}. Keep each in one class.",
-            stacklevel=2,
-        )

@@ -135,11 +135,23 @@ def test_a_copy_is_read_when_its_twin_is_deleted(monkeypatch):
 
 
 @pytest.mark.parametrize("by_copy", [True, False])
-def test_one_image_in_two_classes_is_named(by_copy):
+def test_one_image_in_two_classes_teaches_neither(by_copy):
     other = shutil.copy("known/NA/0.png", "twin.png") if by_copy else Path("known/NA/0.png").absolute()
     known = [(path, path.parent.name) for path in Path("known").glob("*/*")] + [(other, "grey")]
-    with pytest.warns(UserWarning, match=f"known/NA/0.png is 'NA', and the same image .*{other} is 'grey'"):
+    with pytest.warns(UserWarning, match="known/NA/0.png and 1 like it: it is in more than one class"):
         discover(known)
+    assert {row["path"] for row in rows("out/skipped.csv")} == {
+        str(Path(p).absolute()) for p in ("known/NA/0.png", other)
+    }
+    assert mmncd.export("out", "sorted")["NA"] == 7
+
+
+def test_a_known_image_stops_teaching_once_it_is_put_into_a_second_class():
+    discover()
+    shutil.copy("known/NA/0.png", "known/grey/twin.png")
+    with pytest.warns(UserWarning, match="more than one class"):
+        assert mmncd.refit("out")["num_skipped"] == 2
+    assert mmncd.export("out", "sorted")["NA"] == 7
 
 
 def test_lists_and_frames_give_the_result_of_the_folders():

@@ -46,6 +46,18 @@ MEGADETECTOR = dict(
         )
     ],
 )
+VOC = """<?xml version="1.0"?><annotation verified="yes"><filename>before renaming.jpg</filename>
+<size><width>0</width><height>0</height></size>
+<object><name>cat</name><bndbox><xmin>20</xmin><ymin>10</ymin><xmax>60</xmax><ymax>40</ymax></bndbox>
+<part><name>ear</name><bndbox><xmin>1</xmin><ymin>1</ymin><xmax>5</xmax><ymax>5</ymax></bndbox></part></object>
+<object><name>no</name><polygon><pt><x>100</x><y>50</y></pt><pt><x>200</x><y>100</y></pt></polygon></object>
+</annotation>"""
+SHAPES = [
+    dict(label="cat", points=[[60, 40], [20, 10]], group_id=None, shape_type="rectangle"),
+    dict(label="no", points=[[125, 75], [125, 100]], group_id=1, shape_type="circle"),
+    dict(label="no", points=[[170, 60], [200, 60], [180, 70]], group_id=1, shape_type="polygon"),
+]
+LABELME = json.dumps(dict(flags={}, shapes=SHAPES, imagePath="a.jpg", imageHeight=100, imageWidth=200))
 NAMES = "names: [cat, no]\n"
 # What is given, the image, and the other files.
 FORMATS = {
@@ -120,6 +132,38 @@ FORMATS = {
         "s/a.tif",
         {"s/classes.txt": "cat\nno", "s/a.txt": YOLO, "other.yaml": "train: t/images\nnames: [car, bus]"},
     ),
+    "cvat's subsets": (
+        "s/data.yaml",
+        "s/images/default/a.jpg",
+        {
+            "s/data.yaml": f"default: default.txt\npath: .\nversion: 1\n{NAMES}",
+            "s/default.txt": "data/images/default/a.jpg\n",
+            "s/labels/default/a.txt": YOLO,
+        },
+    ),
+    "cvat's darknet": ("s", "s/obj_Day_data/a.jpg", {"s/obj.names": "cat\nno", "s/obj_Day_data/a.txt": YOLO}),
+    "cvat's masks": (
+        "c.json",
+        "a.jpg",
+        {"c.json": coco().replace('"iscrowd": 0', '"iscrowd": 1, "attributes": {}', 1)},
+    ),
+    "a set within a folder": (".", "x/s/images/a.jpg", {"x/s/data.yaml": NAMES, "x/s/labels/a.txt": YOLO}),
+    "yolo with scores and tracks": (
+        "s",
+        "s/images/a.jpg",
+        {"s/data.yaml": NAMES, "s/labels/a.txt": YOLO.replace("\n", " 0.9 1\n") + "0 .5 .5 .1 .1 0.001 2"},
+    ),
+    "a table with scores": (
+        "t.csv",
+        "a.jpg",
+        {
+            "t.csv": "file,class,x0,y0,x1,y1,width,height,score\na.jpg,cat,20,10,60,40,200,100,0.9\n"
+            "a.jpg,no,100,50,200,100,200,100,0.25\na.jpg,no,1,1,9,9,200,100,0.001"
+        },
+    ),
+    "voc": ("s", "s/JPEGImages/a.jpg", {"s/Annotations/a.xml": VOC}),
+    "voc in folders of any name": ("s", "s/pics/a.jpg", {"s/marked/a.xml": VOC, "s/pics/camera.xml": "<camera/>"}),
+    "labelme": ("s", "s/a.jpg", {"s/a.json": LABELME}),
     "a column of boxes": ("t.csv", "a.jpg", {"t.csv": 'id,bbox,kind\na,"[20, 10, 40, 30]",cat\na,100 50 100 50,no'}),
 }
 
@@ -146,19 +190,27 @@ def test_every_format_gives_the_same_boxes(kind):
 
 @pytest.mark.parametrize("orientation", [5, 6, 7, 8])
 @pytest.mark.parametrize("drawn_upright", [True, False])
-def test_a_box_follows_its_photo_when_exif_turns_it(orientation, drawn_upright):
+@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.tif", "a.webp"])
+def test_a_box_follows_its_photo_when_exif_turns_it(orientation, drawn_upright, name):
     stored, exif = Image.new("L", (200, 100)), Image.Exif()
     stored.paste(255, (20, 10, 60, 40))
     exif[274] = orientation
-    stored.save("a.png", exif=exif)
-    seen = ImageOps.exif_transpose(Image.open("a.png")) if drawn_upright else stored
+    stored.save(name, exif=exif)
+    stored.info["exif"] = exif.tobytes()
+    seen = ImageOps.exif_transpose(stored) if drawn_upright else stored
     left, top, right, bottom = seen.getbbox()
-    images = [dict(id=1, file_name="a.png", width=seen.width, height=seen.height)]
+    images = [dict(id=1, file_name=name, width=seen.width, height=seen.height)]
     annotations = [dict(image_id=1, category_id=5, bbox=[left, top, right - left, bottom - top])]
     Path("c.json").write_text(coco(images=images, annotations=annotations))
     (item,) = read_listing("c.json", "PILE", Choice(), labelled=False).items
-    crop = np.asarray(item.box.crop(read_image("a.png")))
-    assert crop.shape == (40, 30, 3) and crop.min() == 255
+    crop = np.asarray(item.box.crop(read_image(name)))
+    assert crop.shape == (40, 30, 3) and crop.mean() > 250
+
+
+def test_boxes_drawn_on_a_turned_photo_are_not_stretched_over_one_that_has_lost_its_exif():
+    write("a.jpg", {"c.json": coco(images=[dict(id=7, file_name="a.jpg", width=100, height=200)])})
+    with pytest.raises(UserError, match="width and height swapped"):
+        boxes_in("c.json")
 
 
 def test_what_is_no_usable_box_is_mentioned():
@@ -169,7 +221,7 @@ def test_what_is_no_usable_box_is_mentioned():
     write("a.jpg", {"c.json": json.dumps(content)})
     with pytest.warns(UserWarning) as caught:
         assert boxes_in("c.json") == [*BOXES, ("cat", (190, 0, 10, 5)), ("cat", None)]
-        assert "outside the image" in read_listing("c.json", "", Choice(), labelled=False).skipped[0][1]
+        assert "outside the image" in read_listing("c.json", "", Choice(), labelled=False).skipped[-1][1]
     assert all(words in str([str(w.message) for w in caught]) for words in ("crowd", "empty.jpg", "mostly outside"))
 
 
@@ -179,9 +231,18 @@ def test_what_is_no_usable_box_is_mentioned():
         ("c.json", {"c.json": coco()[:50]}, "not valid JSON"),
         ("c.json", {"c.json": '[{"image_id": 1, "bbox": []}]'}, "no column of labels"),
         ("c.json", {"c.json": '{"annotations": []}'}, "lists no images"),
-        ("c.json", {"c.json": coco(annotations=[{}])}, "COCO's format: it lacks 'image_id'"),
+        ("c.json", {"c.json": coco(annotations=[{}])}, "not valid COCO: it lacks 'image_id'"),
         ("c.json", {"c.json": coco("b.jpg")}, "Annotation 0 .* 'b.jpg', which is not a file"),
         ("s", {"s/labels/a.txt": "0 20 10 40 30"}, "Line 1 of .*a.txt .* from 0 to 1"),
+        ("s", {"s/labels/a.txt": "0 .5 .5 .2 .2 .1 .1 2 .3 .3 2"}, "kpt_shape"),
+        ("s", {"s/labels/a.txt": "2 .5 .5 .2 .2", "s/data.yaml": NAMES}, "class 2, which has no name"),
+        ("s", {"s/images/a.xml": VOC.replace("<xmax>60</xmax>", "")}, "a.xml is not valid Pascal VOC"),
+        ("s/a.xml", {"s/a.xml": VOC}, "Pascal VOC for one image. Give the folder"),
+        ("a.xml", {"a.xml": "<annotations><image/></annotations>"}, "Export it as COCO"),
+        ("c.json", {"c.json": coco(categories=[dict(id=4, name="cat"), dict(id=5, name="no")])}, "category 6"),
+        ("c.json", {"c.json": '[{"image_id": 1, "category_id": 1, "bbox": [], "score": 1}]'}, "list of results"),
+        ("c.json", {"c.json": '[{"data": {"image": "a.jpg"}, "annotations": []}]'}, "Label Studio"),
+        ("t.csv", {"t.csv": "path,label,x,y,w,h\n" + "s/images/a.jpg,cat,150,70,190,95\n" * 3}, "corners or sizes"),
         ("s.zip", {"s.zip": "PK"}, "unpack it"),
     ],
 )
@@ -193,7 +254,7 @@ def test_a_damaged_source_is_explained(source, files, message):
 
 def test_an_empty_box_does_not_stop_the_python_calls():
     write("s/images/a.jpg", {"s/labels/a.txt": YOLO + "\n0 0.5 0.5 0 0"})
-    with pytest.warns(UserWarning, match="Left out 1 empty box"):
+    with pytest.warns(UserWarning, match="Left out 1.* its box is empty"):
         assert len(list_every_image("s")) == 2
 
 

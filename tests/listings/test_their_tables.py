@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from openpyxl import Workbook
 from PIL import Image
 
 from mmncd.errors import UserError
@@ -29,7 +30,6 @@ SAVED_AS = {
     "bom": PLAIN.encode("utf-8-sig"),
     "utf-16 with tabs": PLAIN.replace(",", "\t").encode("utf-16"),
     "utf-16 without a mark": PLAIN.encode("utf-16-be"),
-    "windows-1252": PLAIN.encode("cp1252"),
     "crlf": PLAIN.replace("\n", "\r\n").encode(),
     "cr": PLAIN.replace("\n", "\r").encode(),
     "semicolons": ("sep=;\n" + PLAIN.replace(",", ";")).encode(),
@@ -65,15 +65,16 @@ def test_labels_as_spreadsheets_save_them(table, form):
         ("path,label,Label\nx/a.jpg,cat,dog\n", "twice"),
         ("file,class,species\nx/a.jpg,1,1\nx/b.jpg,1,2\n", r"file \(x/a.jpg\), class \(1\), species.*--label-column"),
         ("file,colour,kind\nx/a.jpg,red,cat\n", "colour.*kind.*--label-column"),
-        ("x/a.jpg 1,2,30,40,0 40,2,70,40,1\n", "look like boxes"),
+        ("x/a.jpg 1,2,30,40,0 40,2,70,40,1\n", "seems to hold boxes"),
         ("file,split\nx/a.jpg,train\n", "no column of labels"),
         ("left,right,label\nx/a.jpg,x/b.jpg,cat\n", "several columns of images.*left.*right.*--path-column"),
         ("path,label,x,y,width,height\nx/a.jpg,cat,1,2,,4\n", "Line 2 .* four numbers"),
         ("path,label\nx/a.jpg,cat, big\n", "Line 2 .* more cells"),
         ('path,label\n\nx/a.jpg,"cat\nx/b.jpg,dog\n', "Line 3 .* quote"),
         ("path,label\nx/z.jpg,cat\n", "Line 2 .* not a file"),
-        ("path,label\nx/a.jpg,cat\nx/a.jpg,dog\n", "Line 3 .* 'cat' above"),
-        ("PK\x03\x04", "Save the table as CSV"),
+        ("x/a.jpg,1,2,30,40,cat\n", "seems to hold boxes.*xmin,ymin,xmax,ymax"),
+        ('image,label\nx/a.jpg,"[{""x"": 1, ""y"": 2}]"\n', "seems to hold boxes"),
+        ("PK\x03\x04", "Save it as .xlsx or as CSV"),
     ],
 )
 def test_a_doubtful_table_is_refused(table, text, message):
@@ -84,7 +85,7 @@ def test_a_doubtful_table_is_refused(table, text, message):
 
 def test_rows_without_a_label_are_mentioned(table):
     table.write_text("path,label\nx/a.jpg,cat\nx/b.jpg\n")
-    with pytest.warns(UserWarning, match="line 3"):
+    with pytest.warns(UserWarning, match="x/b.jpg: it has no label"):
         assert read_labels(table) == {"x/a.jpg": "cat"}
 
 
@@ -158,6 +159,35 @@ THEIRS = {
     "numbers beside names": ("t.csv", "id,filename,label\n2,1.jpg,cat\n1,2.jpg,dog", "train/1.jpg", "train/2.jpg"),
     "excel's sep": ("t.csv", "sep=;\nArt;Bild\ncat;a.jpg\ndog;b.jpg\n", "a.jpg", "b.jpg"),
     "a word first": ("t.txt", "cat a 1.jpg\ndog b 1.jpg\n", "a 1.jpg", "b 1.jpg"),
+    "timelapse's": (
+        "t.csv",
+        "RootFolder,File,RelativePath,DeleteFlag,Species\nx,1.JPG,site\\cam,false,cat\nx,1.JPG,,false,dog\n",
+        "site/cam/1.JPG",
+        "1.JPG",
+    ),
+    "a column of cameras": ("t.csv", "camera,file,class\nb,1.jpg,cat\na,1.jpg,dog\n", "x/b/1.jpg", "x/a/1.jpg"),
+    "folders that are the labels": ("t.csv", "file,label\n1.jpg,cat\n1.jpg,dog\n", "cat/1.jpg", "dog/1.jpg"),
+    "a path that is a folder": ("t.csv", "path,filename,label\nb,1.jpg,cat\na,1.jpg,dog\n", "b/1.jpg", "a/1.jpg"),
+    "label studio's": (
+        "t.csv",
+        "annotator,choice,id,image\n1,cat,1,/data/local-files/?d=pics/a%201.jpg\n1,dog,2,/data/local-files/?d=pics/b.jpg",
+        "pics/a 1.jpg",
+        "pics/b.jpg",
+    ),
+    "label studio's uploads": (
+        "t.csv",
+        "choice,id,image\ncat,1,/data/upload/3/0a1b2c3d-a.jpg\ndog,2,/data/upload/3/ffff2c3d-b.jpg",
+        "pics/a.jpg",
+        "pics/b.jpg",
+    ),
+    "ecotaxa's": (
+        "t.tsv",
+        "img_file_name\tobject_id\tobject_x\tobject_annotation_category\n[t]\t[t]\t[f]\t[t]\n"
+        "a.jpg\to1\t3\tcat\nb.jpg\to2\t4\tdog\n",
+        "a.jpg",
+        "b.jpg",
+    ),
+    "a row of types": ("t.tsv", 'Bild\tArt\n"[t]"\t"[t]"\na.jpg\tcat\nb.jpg\tdog\n', "a.jpg", "b.jpg"),
     "json lines": (
         "t.jsonl",
         '{"image_id": "a", "label": "cat"}\n{"image_id": "b", "label": "dog"}\n',
@@ -188,6 +218,9 @@ def test_other_tools_tables(kind):
     ("text", "message"),
     [
         ("id,label\n1,cat\n", "could be a/1.jpg or b/1.jpg"),
+        ("file,label\n1.jpg,cat\n2.jpg,cat\n1.jpg,dog\n", "could be a/1.jpg or b/1.jpg"),
+        ("file,label\n1.jpg,cat\n2.jpg,cat\n3.jpg,dog\n", "could be a/1.jpg or b/1.jpg"),
+        ("File,RelativePath,Species\n2.jpg,c,cat\n", "Line 2 .*c/2.jpg.* not a file"),
         ("path,label\n/old/a/1.jpg,cat\n/old/a/2.jpg,cat\n/old/c/2.jpg,dog\n", "Line 4 .* not a file"),
         ("path,label\n/old/camera/2.jpg,cat\n", "Line 2 .* not a file"),
         ("path,label\na/1.jpg,cat\n2.jpg,dog\n", "Line 3 .* not a file"),
@@ -204,6 +237,8 @@ def test_the_flags_settle_an_ambiguous_table():
     touch("a.jpg", "b.jpg")
     Path("t.csv").write_text("left,right,colour,kind\na.jpg,b.jpg,red,cat\n")
     assert read_labels("t.csv", path="Right", label="kind") == {"b.jpg": "cat"}
+    with pytest.raises(UserError, match=r"no column rihgt.*--path-column"):
+        read_labels("t.csv", path="rihgt", label="kind")
     with pytest.raises(UserError, match=r"no column sort.*left.*kind"):
         read_labels("t.csv", path="right", label="sort")
     Path("t.csv").write_text("a.jpg,red,cat\n")
@@ -225,17 +260,60 @@ def test_a_number_after_a_numbered_file_is_its_label():
     assert read_labels("ann.txt") == {"train/1.jpg": "2", "train/2.jpg": "1"}
 
 
-def test_boxes_in_unknown_columns_are_mentioned():
+def test_boxes_in_unknown_columns_are_refused_in_a_pile_too():
     touch("a.jpg")
-    with pytest.warns(UserWarning, match="seems to hold boxes"):
-        read_listing([("a.jpg", 1, 2, 30, 40), ("a.jpg", 5, 6, 30, 40)], "PILE", Choice(), labelled=False)
+    Path("t.csv").write_text("file,a,b,c,d\na.jpg,1,2,30,40\na.jpg,5,6,30,40\n")
+    for pile in ("t.csv", [("a.jpg", 1, 2, 30, 40)]):
+        with pytest.raises(UserError, match="seems to hold boxes"):
+            read_listing(pile, "PILE", Choice(), labelled=False)
 
 
-def test_a_row_with_several_marks_is_left_out_with_a_warning():
+@pytest.mark.parametrize(
+    "text",
+    [
+        "filename,cat,dog\na.jpg,1,0\nb.jpg,0,1\nc.jpg,1,1\n",
+        "File,Species\nc.jpg,cat\na.jpg,cat\nb.jpg,dog\nc.jpg,dog\na.jpg,Cat\n",
+        'image,choice\na.jpg,cat\nb.jpg,dog\nc.jpg,"{""choices"": [""cat"", ""dog""]}"\n',
+        "image,labels\na.jpg,['cat']\nb.jpg,['dog']\nc.jpg,\"['cat', 'dog']\"\n",
+    ],
+)
+def test_an_image_with_two_labels_teaches_neither(text):
     touch("a.jpg", "b.jpg", "c.jpg")
-    Path("t.csv").write_text("filename,cat,dog\na.jpg,1,0\nb.jpg,0,1\nc.jpg,1,1\n")
-    with pytest.warns(UserWarning, match="line 4, have (several|no) label"):
+    Path("t.csv").write_text(text)
+    with pytest.warns(UserWarning, match=r"c\.jpg: it is in more than one class"):
         assert read_labels("t.csv") == {"a.jpg": "cat", "b.jpg": "dog"}
+
+
+@pytest.mark.parametrize(
+    ("encoding", "label"),
+    [("cp1251", "кот"), ("cp1250", "čáp"), ("shift_jis", "猫"), ("mac_roman", "Möwe"), ("cp1252", "café")],
+)
+def test_a_legacy_encoding_is_refused_with_how_to_save_it(table, encoding, label):
+    table.write_text(f"path,label\nx/a.jpg,{label}\n", encoding=encoding)
+    with pytest.raises(UserError, match="CSV UTF-8"):
+        read_labels(table)
+
+
+def test_a_workbook_is_read_as_it_shows(table):
+    book = Workbook()
+    book.active.append(["Notes on the labels"])
+    sheet = book.create_sheet("Labels")
+    for row in (
+        ["Spring"],
+        [],
+        [None, "File", "Art"],
+        [None, "x/a.jpg", 1],
+        [None, "x/b.jpg", "NA"],
+        [None, "x/c.jpg", 1.1],
+    ):
+        sheet.append(row)
+    sheet["C4"].number_format, sheet["C6"].number_format = "000", "0.00"
+    book.save("t.xlsx")
+    assert read_labels("t.xlsx") == {"x/a.jpg": "001", "x/b.jpg": "NA", "x/c.jpg": "1.10"}
+    book.copy_worksheet(sheet)
+    book.save("t.xlsx")
+    with pytest.raises(UserError, match="sheets Labels and Labels Copy"):
+        read_labels("t.xlsx")
 
 
 @pytest.mark.parametrize("header", ["", "path\n", "Bild\n"])

@@ -1,0 +1,74 @@
+"""A folder is not taken for plain images if a file in it gives them boxes, or other classes than their folders do."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from mmncd.errors import UserError
+from mmncd.files.folders import Tree
+from mmncd.files.kinds import suffix_of
+from mmncd.files.names import same_name
+from mmncd.files.text import glimpse
+from mmncd.files.workbooks import WORKBOOKS
+from mmncd.listings.box_columns import holds_boxes
+from mmncd.listings.class_folders import COLUMNS, MANIFEST
+from mmncd.listings.finding import Finder, spread
+from mmncd.listings.in_file import table_in_file
+from mmncd.listings.table import LABEL_NAMES, Table
+
+TABLES = (".csv", ".tsv", ".txt", ".json", ".jsonl", *WORKBOOKS)
+MAX_LOOKS = 200  # at files. Where there are more, each image has one and they are alike
+# COCO, MegaDetector, SpeciesNet, Label Studio, CVAT, VIA, Supervisely and dlib write these. Photo albums do not.
+SIGNS = re.compile(
+    r'"(bbox|bounding_?box|detections|shape_attributes|rectanglelabels|geometryType)"\s*:'
+    r'|"(images|annotations|predictions|categories)"\s*:\s*\[\s*\{|<annotations>|<box '
+)
+
+
+def refuse_annotated(tree: Tree, labelled: bool) -> None:
+    notes = [path for path in tree.notes if path.lower().endswith((*TABLES, ".xml"))]
+    names = {name for path in tree.images for name in _names_of(path)} if notes else set()
+    notes.sort(key=lambda path: (bool(names & _names_of(path)), path.count("/")))
+    for file in (tree.root / path for path in notes[:MAX_LOOKS]):
+        text = glimpse(file)
+        is_signed = suffix_of(file.name) in ("json", "jsonl", "xml") and SIGNS.search(text)
+        if is_signed or (_may_list(file, text, names) and _says_more(file, tree, names, labelled)):
+            plain = "class folders" if labelled else "plain images"
+            raise UserError(
+                f"{tree.root} holds annotations, so it is not taken for {plain}. "
+                f"Give {file} in its place, or move that file out of it."
+            )
+
+
+def _may_list(file: Path, text: str, names: set[str]) -> bool:
+    """A quick look, so that most files need not be read."""
+    if file.name == MANIFEST and text.startswith(",".join(COLUMNS)):  # `export` wrote it, and the folders too
+        return False
+    words = re.findall(r'[^\r\n\t,;|"/\\]+', text.lower())
+    is_named = any(word.strip() in names or word.partition(" ")[0] in names for word in words)
+    return file.suffix.lower() in WORKBOOKS or (file.suffix.lower() in TABLES and is_named)
+
+
+def _says_more(file: Path, tree: Tree, names: set[str], labelled: bool) -> bool:
+    with suppress(UserError):  # it is no table, but a note that mentions a photo
+        table = table_in_file(file, Finder(file.parent, search=False))
+        if any(names & _names_of(cell) for column in table.columns for cell in spread(column)):
+            return holds_boxes(table) or (labelled and _has_other_labels(table, tree))
+    return False
+
+
+def _has_other_labels(table: Table, tree: Tree) -> bool:
+    """Whether it has a column of labels, and none that mostly names the folders."""
+    folders = {same_name(name) for path in tree.images for name in path.split("/")[:-1]}
+    labels = [set(column) - {""} for key, column in zip(table.keys, table.columns, strict=True) if key in LABEL_NAMES]
+    if not table.has_header:  # then labels are words that repeat, unlike checksums and captions
+        repeating = (set(column) - {""} for column in table.columns if len(set(column)) < len(column))
+        labels = [cells for cells in repeating if not all(map(str.isdigit, cells))]
+    agree = (2 * sum(same_name(cell) in folders for cell in cells) > len(cells) for cells in labels)
+    return any(labels) and not any(agree)
+
+
+def _names_of(path: str) -> set[str]:
+    """A table names an image with or without its suffix."""
+    name = path.replace("\\", "/").rpartition("/")[2].lower()
+    return {name, name.rpartition(".")[0] or name}
