@@ -12,7 +12,7 @@ from mmncd.errors import as_path
 from mmncd.files.paths import relative_name
 from mmncd.files.safe import check_output, locked
 from mmncd.listings.columns import Choice
-from mmncd.listings.items import Listing
+from mmncd.listings.items import Listing, has_boxes
 from mmncd.listings.reading import Source, read_listing
 from mmncd.project import migrate
 from mmncd.project.adding import in_order
@@ -88,7 +88,7 @@ def discover(
     summary = summary_of(project)
     for message in summary["warnings"]:
         warnings.warn(message, stacklevel=2)
-    logger.info(_in_words(summary, out))
+    logger.info(_in_words(summary, out, "Boxes" if has_boxes(unlabelled.items) else "Images"))
     return summary
 
 
@@ -100,14 +100,14 @@ def _source(known: Source | None, listing: Listing | None, choice: Choice, out: 
     return dict(path=path, path_column=choice.path, label_column=choice.label)
 
 
-def _in_words(summary: dict[str, Any], out: Path) -> str:
+def _in_words(summary: dict[str, Any], out: Path, unit: str) -> str:
     low, high = summary["num_new_range"]
     in_new = sum(summary["cluster_sizes"].values())
     origin = "estimated; likely" if summary["num_new_estimated"] else "as requested; the estimate is"
     check = summary["self_check"]
     lines = {
         "New classes": f"{summary['num_new']} ({origin} {low} to {high})",
-        "Images": f"{in_new} in new classes, {sum(summary['known_sizes'].values())} in known ones, "
+        unit: f"{in_new} in new classes, {sum(summary['known_sizes'].values())} in known ones, "
         f"{summary['num_skipped']} skipped",
         "Self-check": "needs more known classes" if check is None else f"{check:.0%} right on hidden known classes",
         "Next": f"open {out / REPORT}, or correct the classes with: mmncd review {out}",

@@ -25,7 +25,7 @@ def embed(
     Args:
         images: Paths, PIL images or arrays in RGB order. A folder stands for its images, in the order of their paths.
             A table or an annotation file, as `discover` takes them, stands for its images or boxes, less any box
-            that is empty.
+            that is empty or has a low score.
         backbone: A model's name or a folder of weights; by default facebook/dinov2-small.
         size: The side in pixels that each whole image is squashed to; by default the backbone's own.
         device: "cpu", "cuda", "cuda:N" or "mps"; by default the GPU, if there is one.

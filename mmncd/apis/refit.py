@@ -11,6 +11,7 @@ from mmncd.discovery.options import UNLABELLED
 from mmncd.errors import as_path
 from mmncd.files.safe import check_output
 from mmncd.listings.columns import Choice
+from mmncd.listings.items import has_boxes
 from mmncd.listings.reading import Source, read_listing
 from mmncd.project.adding import in_order
 from mmncd.project.batches import warn_of_missing
@@ -65,9 +66,10 @@ def refit(
     for message in summary["warnings"]:
         warnings.warn(message, stacklevel=2)
     added, fresh = before.ids == UNLABELLED, set(after.new_classes) - set(before.present)
+    unit = "Boxes" if has_boxes(after.batches.piles[-1].items) else "Images"
     lines = {
         "Answers": summary["num_answers"],
-        "Images": f"{np.sum(~added & (before.ids != after.ids))} moved, {added.sum()} added",
+        unit: f"{np.sum(~added & (before.ids != after.ids))} moved, {added.sum()} added",
         "Likely junk": summary["num_likely_junk"],
         "New classes": f"{summary['num_new']}, of which {len(fresh)} did not exist before",
         "Next": f"open {folder / REPORT}, or run: mmncd review {folder}",

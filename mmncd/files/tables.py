@@ -15,6 +15,7 @@ from mmncd.files.text import glimpse, text_lines
 from mmncd.files.workbooks import WORKBOOKS, workbook_lines
 
 DELIMITERS = ",;\t|"
+NOT_TEXT = (".xls", ".parquet", ".feather", ".pkl", ".mat", ".npy", ".h5", ".db", ".ddb", ".sqlite", ".pdf")
 TOP_LINES = 100  # in which the header is looked for
 NEGATIVE = re.compile(r"-\d+([.,]\d+)?")
 
@@ -66,8 +67,8 @@ def read_whole_table(path: Path, columns: Sequence[str]) -> tuple[list[str], dic
 def read_lines(path: Path) -> list[str]:
     if path.suffix.lower() in WORKBOOKS:
         return workbook_lines(path)
-    if path.suffix.lower() == ".xls" or glimpse(path).startswith("PK\x03\x04"):
-        raise UserError(f"{path} is an archive, or a kind of workbook that is not read. Save it as .xlsx or as CSV.")
+    if path.suffix.lower() in NOT_TEXT or glimpse(path).startswith("PK\x03\x04"):
+        raise UserError(f"{path} is not a kind of table that is read. Save it as .xlsx or as CSV.")
     return text_lines(path)
 
 

@@ -46,6 +46,8 @@ def text_lines(path: Path) -> list[str]:
 def glimpse(path: Path) -> str:
     """The ASCII at both ends of a file, to tell what kind it is. It is empty if the file cannot be read."""
     try:
+        if not path.is_file():  # opening a pipe would wait for ever
+            return ""
         with path.open("rb") as file:
             start = file.read(GLIMPSE_BYTES)
             file.seek(max(path.stat().st_size - GLIMPSE_BYTES, len(start)))

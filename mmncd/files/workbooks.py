@@ -11,7 +11,7 @@ from typing import Any
 
 from mmncd.errors import UserError, first_line
 from mmncd.files.kinds import has_image_suffix
-from mmncd.files.limits import MAX_BYTES, MAX_CELLS, MAX_ROWS, require_within
+from mmncd.files.limits import MAX_BYTES, MAX_CELLS, MAX_COLUMNS, MAX_ROWS, require_within
 
 WORKBOOKS = (".xlsx", ".xlsm")
 
@@ -52,6 +52,7 @@ def _sheets(path: Path) -> dict[str, list[list[str]]]:
                 rows.append(row := list(map(_as_text, cells)))
                 while row and not row[-1]:
                     row.pop()
+                require_within(MAX_COLUMNS, len(row), "columns", path)
                 require_within(MAX_ROWS, len(rows), "rows", path)
                 require_within(MAX_CELLS, count := count + len(cells), "cells", path)
     return sheets

@@ -1,7 +1,6 @@
 """A folder is not taken for plain images if a file in it gives them boxes, or other classes than their folders do."""
 
 import re
-from contextlib import suppress
 from pathlib import Path
 
 from mmncd.errors import UserError
@@ -10,11 +9,11 @@ from mmncd.files.kinds import suffix_of
 from mmncd.files.names import same_name
 from mmncd.files.text import glimpse
 from mmncd.files.workbooks import WORKBOOKS
-from mmncd.listings.box_columns import holds_boxes
+from mmncd.listings.box_columns import NAMES, holds_boxes
 from mmncd.listings.class_folders import COLUMNS, MANIFEST
 from mmncd.listings.finding import Finder, spread
 from mmncd.listings.in_file import table_in_file
-from mmncd.listings.table import LABEL_NAMES, Table
+from mmncd.listings.table import LABEL_NAMES, Table, column_key
 
 TABLES = (".csv", ".tsv", ".txt", ".json", ".jsonl", *WORKBOOKS)
 MAX_LOOKS = 200  # at files. Where there are more, each image has one and they are alike
@@ -50,11 +49,13 @@ def _may_list(file: Path, text: str, names: set[str]) -> bool:
 
 
 def _says_more(file: Path, tree: Tree, names: set[str], labelled: bool) -> bool:
-    with suppress(UserError):  # it is no table, but a note that mentions a photo
+    try:
         table = table_in_file(file, Finder(file.parent, search=False))
-        if any(names & _names_of(cell) for column in table.columns for cell in spread(column)):
-            return holds_boxes(table) or (labelled and _has_other_labels(table, tree))
-    return False
+    except UserError:  # a note that mentions a photo, or a table with a flaw, which is then judged by its header
+        keys = set(map(column_key, re.split(r'[\t,;|"]', glimpse(file).partition("\n")[0])))
+        return bool(keys.intersection(NAMES["left"] + NAMES["all"]) or (labelled and keys & LABEL_NAMES))
+    is_about_them = any(names & _names_of(cell) for column in table.columns for cell in spread(column))
+    return is_about_them and (holds_boxes(table) or (labelled and _has_other_labels(table, tree)))
 
 
 def _has_other_labels(table: Table, tree: Tree) -> bool:

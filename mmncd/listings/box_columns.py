@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import compress
 
 from mmncd.errors import UserError
 from mmncd.files.kinds import has_image_suffix
@@ -26,9 +25,10 @@ CORNERS, SIZE = ("left", "top", "right", "bottom"), ("left", "top", "width", "he
 MIDDLE = ("middle x", "middle y", "width", "height")
 SCORE_NAMES = ("score", "conf", "confidence", "detectionconfidence", "detectionscore")
 NUMBER = re.compile(r"-?\d*[.,]?\d+(e-?\d+)?")
-# Some other tool's boxes in one cell: four to six numbers, or JSON with coordinates.
+# Some other tool's boxes in one cell: four numbers, a short list of numbers, or JSON with coordinates.
 COORDINATES = re.compile(
-    r"""[\[(]*[\d.]+([, ]+[\d.]+){3,5}([\])]*$|[\])], ?[\[(]| [\d.]+,)|\[?\{.*["'](x|xmin|x1|bbox|points)["']:"""
+    r"([^\d\s\[(]\S* )?[\d.]+([, ]+[\d.]+){3}|[\[(]+[\d.]+([, ]+[\d.]+){3,5}[\])]"
+    r"""|\[?\{.*["'](x|xmin|x1|bbox|points)["']:"""
 )
 
 
@@ -76,7 +76,7 @@ def box_scores(table: Table) -> Sequence[float | None]:
 
 def _form(table: Table) -> tuple[Sequence[str], list[int]]:
     """Which four numbers the table has, and in which columns."""
-    keys, found = table.keys, {}
+    keys, found = table.keys, dict[str, int]()
     if "x0" in keys:  # then x1 is the far corner
         keys = [dict(x0="x1", y0="y1", x1="x2", y1="y2").get(key, key) for key in keys]
     for role, names in NAMES.items():
@@ -92,9 +92,16 @@ def _has_unnamed_boxes(table: Table) -> bool:
     if any(cells and all(map(COORDINATES.match, cells)) for cells in samples):
         return True
     are_numbers = [bool(cells) and all(map(NUMBER.fullmatch, cells)) for cells in samples]
-    if not any(all(are_numbers[start : start + 4]) for start in range(len(samples) - 3)):
-        return False
+    # A box ends in a far corner or a size, which unlike a count of animals is never 0.
+    starts = [
+        start
+        for start in range(len(samples) - 3)
+        if all(are_numbers[start : start + 4]) and all(c.strip("0.,") for c in samples[start + 2] + samples[start + 3])
+    ]
+    if not (starts and table.has_header):
+        return bool(starts)
     images = next((column for column in table.columns if any(map(has_image_suffix, spread(column)))), ())
-    numbers = compress(table.columns, are_numbers)
-    differing = (len(set(zip(images, column, strict=True))) > len(set(images)) for column in numbers)
-    return not table.has_header or (len(set(images)) < len(images) and sum(differing) >= 2)
+    if (count := len(set(images))) == len(images):
+        return False
+    varies = [len(set(zip(images, column, strict=True))) > count for column in table.columns]
+    return any(sum(varies[start : start + 4]) >= 2 for start in starts)

@@ -15,7 +15,7 @@ from mmncd.listings.placing import TURNED
 
 def parse_coco(content: Mapping[str, Any]) -> Parsed:
     """An annotation without a box labels its whole image, as in COCO Camera Traps."""
-    names = {str(category["id"]): str(category["name"]).strip() for category in content.get("categories") or ()}
+    names = {str(category["id"]): _name(category) for category in content.get("categories") or ()}
     images = {str(image["id"]): image for image in content["images"]}
     if len(images) < len(content["images"]):
         raise ValueError("two images have the same id")
@@ -25,8 +25,6 @@ def parse_coco(content: Mapping[str, Any]) -> Parsed:
     entries, has_singles = [], not all(int(annotation.get("iscrowd") or 0) for annotation in annotations)
     for number, (annotation, region) in enumerate(zip(annotations, regions, strict=True)):
         place, category = f"Annotation {annotation.get('id', number)}", annotation.get("category_id")
-        if names and category is not None and str(category) not in names:
-            raise ValueError(f"{place.lower()} has the category {category}, which is not among the categories")
         # CVAT, which is told by its attributes, calls every mask a crowd.
         is_crowd = has_singles and int(annotation.get("iscrowd") or 0) and "attributes" not in annotation
         # In our own export, the score is of the class and not of the box.
@@ -39,11 +37,16 @@ def parse_coco(content: Mapping[str, Any]) -> Parsed:
                 region,
                 None if score is None else float(score),
                 "its box holds a crowd (iscrowd)" if is_crowd else "",
+                bool(names) and category is not None and str(category) not in names,
             )
         )
     annotated = {str(annotation["image_id"]) for annotation in annotations}
     empty = [(key, str(image["file_name"])) for key, image in images.items() if key not in annotated]
     return Parsed("a COCO file", entries + [Entry(f"Image {key}", file, left_out=NO_BOX) for key, file in empty])
+
+
+def _name(category: Mapping[str, Any]) -> str:
+    return "" if category["name"] is None else str(category["name"]).strip()
 
 
 def _region(annotation: Mapping[str, Any], image: Mapping[str, Any]) -> Region | None:

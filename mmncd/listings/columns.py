@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from mmncd.errors import UserError
 from mmncd.files.kinds import has_image_suffix
-from mmncd.listings.box_columns import box_columns, box_scores
+from mmncd.listings.box_columns import SCORE_NAMES, box_columns, box_scores
 from mmncd.listings.entries import Entry, Parsed
 from mmncd.listings.finding import Finder, spread
 from mmncd.listings.table import LABEL_NAMES, PATH_NAMES, Table, column_key
 
-NEVER_LABELS = {"", "index", "unnamed:0", "split", "set", "subset", "fold", "isvalid", "width", "height", *PATH_NAMES}
-FOLDER_NAMES = ("relativepath", "path", "filepath", "subfolder", "directory", "dir", "dirname", "folderpath")
+NEVER_LABELS = {"", "index", "unnamed:0", "split", "set", "subset", "fold", "isvalid", "width", "height"}
+NEVER_LABELS |= {*PATH_NAMES, *SCORE_NAMES}
+FOLDER_NAMES = ("path", "filepath", "folder", "foldername", "folderpath", "subfolder", "directory", "dir", "dirname")
 SEVERAL = re.compile(r"""(?:\{"choices": ?)?(\[["'].*["']\])\}?""")  # as Label Studio, JSON and pandas write them
 
 
@@ -42,7 +43,8 @@ def parse_table(table: Table, finder: Finder, choice: Choice, labelled: bool) ->
         kind += f" and the labels in {origin}"
     scores = box_scores(table) if box_places else [None] * len(cells)
     rows = zip(table.places, cells, labels, regions, scores, strict=True)
-    return Parsed(kind, [Entry(at, cell, label, *box) for at, cell, names, *box in rows for label in names or [""]])
+    entries = [Entry(at, cell, name, box, score) for at, cell, names, box, score in rows for name in names or [""]]
+    return Parsed(kind, entries)
 
 
 def _named(table: Table, name: str | None) -> int | None:
@@ -99,12 +101,17 @@ def _folder_column(table: Table, finder: Finder, names: Sequence[str], places: l
     if not places or any("/" in name or "\\" in name for name in sample):
         return None
     places = [place for place in places if not _names_images(table.columns[place])]
-    if named := [place for place in places if table.keys[place] in FOLDER_NAMES]:
+    joined = {place: _joined(spread(table.columns[place], 20), sample) for place in places}
+    named = [place for place in places if table.keys[place] == "relativepath"]  # Timelapse's
+    named += [
+        place for place in places if table.keys[place] in FOLDER_NAMES and any(map(finder.is_file, joined[place]))
+    ]
+    if named:
         return named[0]
     if all(map(finder.is_file_as_typed, sample)) or all(len(finder.namesakes(name)) < 2 for name in sample):
         return None
-    joined = {place: _joined(spread(table.columns[place], 20), sample) for place in places}
-    fitting = [place for place in places if all(len(finder.namesakes(path)) == 1 for path in joined[place])]
+    found = {place: sum(len(finder.namesakes(path)) == 1 for path in joined[place]) for place in places}
+    fitting = [place for place in places if 2 * found[place] > len(sample)]
     return fitting[0] if len({tuple(joined[place]) for place in fitting}) == 1 else None
 
 
@@ -145,6 +152,8 @@ def _label_column(table: Table, chosen: str | None, places: list[int]) -> int:
     if not candidates or len(groupings) > 1 or (not usual and len(places) > 1):
         problem = "has several columns that could be the labels" if candidates else "has no column of labels"
         raise _unclear(table, problem, "--label-column")
+    if not usual and len(set(candidates[0])) == len(table.places) > 20:  # such as dates or captions
+        raise _unclear(table, "has no column in which any label repeats", "--label-column")
     return min(usual or places, key=lambda place: all(map(str.isdigit, filter(None, table.columns[place]))))
 
 

@@ -57,6 +57,7 @@ def contact_sheets(listing: Listing, text: str) -> str:
 def _picture(root: Path, item: Item) -> tuple[str, str]:
     """Its caption, and its JPEG in base 64 if it can be read."""
     caption = "/".join(Path(item.path).parts[-2:])
+    caption = caption if len(caption) <= 40 else f"{caption[:24]}…{caption[-15:]}"
     try:
         image = read_image(item.rooted_at(root).path, None if item.box else SIDE)
     except UnreadableImage as error:

@@ -29,6 +29,7 @@ class Entry(NamedTuple):
     region: Region | None = None
     score: float | None = None  # a detector's
     left_out: str = ""  # why it is of no use, if its reader knows that
+    is_nameless: bool = False  # its label is a number that the source's list of classes lacks
 
 
 class Parsed(NamedTuple):

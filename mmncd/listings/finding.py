@@ -101,11 +101,13 @@ class Finder:
         """To each image whose path ends as the cell does. Only a path from another machine may lose its front."""
         plain, routes = _plain(cell), []
         parts, is_foreign = plain.split("/"), bool(re.match(r"/|\.\./|\w+:/", plain))
-        for path in self._by_name.get(parts[-1], ()):
+        paths = self._by_tail.get("/".join(parts[-2:]), [])
+        # Cameras reuse their file names, so a bare name is not enough to lead into some other folder.
+        flat = [path for path in (parts[-1], f"images/{parts[-1]}") if is_foreign and path in self._by_path]
+        for path in dict.fromkeys([*paths, *flat]):
             shared = len(os.path.commonprefix([parts[::-1], path.split("/")[::-1]]))  # noqa: RUF071
             tail = "/".join(parts[-shared:])
-            # Cameras reuse their file names, so a bare name is not enough to lead into some other folder.
-            if shared == len(parts) or (is_foreign and (shared > 1 or path in (tail, f"images/{tail}"))):
+            if shared == len(parts) or is_foreign:
                 routes.append((plain.removesuffix(tail), path.removesuffix(tail)))
         return routes
 
@@ -121,11 +123,13 @@ class Finder:
         return dict(images)
 
     @cached_property
-    def _by_name(self) -> dict[str, list[str]]:
-        names = defaultdict(list)
+    def _by_tail(self) -> dict[str, list[str]]:
+        """Each plain path under its file's name, and under that with its folder's."""
+        tails = defaultdict(list)
         for plain in self._by_path:
-            names[plain.rpartition("/")[2]].append(plain)
-        return names
+            for tail in {"/".join(plain.split("/")[-count:]) for count in (1, 2)}:
+                tails[tail].append(plain)
+        return tails
 
 
 def could_be(cell: str, one: Path, other: Path) -> UserError:

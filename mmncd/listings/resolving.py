@@ -26,6 +26,7 @@ def to_listing(source: str, parsed: Parsed, finder: Finder, labelled: bool) -> L
     """A file that is not found is an error among `labelled` entries, and is skipped among others."""
     kind, entries = _above_threshold(parsed)
     if labelled:
+        _refuse_nameless(source, entries)
         entries = [each if each.label or each.left_out else each._replace(left_out=NO_LABEL) for each in entries]
     root, paths = finder.find(entry.cell for entry in entries)
     wanted = [entry for entry in entries if not entry.left_out]
@@ -69,6 +70,15 @@ def _named(entry: Entry, paths: Mapping[str, str]) -> str:
     return f"{path} ({entry.place[0].lower()}{entry.place[1:]})".strip() if entry.region or not path else path
 
 
+def _refuse_nameless(source: str, entries: Sequence[Entry]) -> None:
+    """If one class's number has no name, the others may well have their neighbour's."""
+    if entry := next((entry for entry in entries if entry.is_nameless), None):
+        raise UserError(
+            f"{source} gives {entry.cell} the class {entry.label}, which has no name. Check that its list of classes "
+            "is whole, and that both count from the same number."
+        )
+
+
 def _refuse_namesakes(entries: Sequence[Entry], finder: Finder) -> None:
     """Cameras repeat their file names, so two rows with one bare name may well mean two photos."""
     for cell, count in Counter(entry.cell for entry in entries if not entry.region).items():
@@ -106,8 +116,8 @@ def _as_items(
     if overhanging:
         message = (
             f"{len(overhanging):,} of the {len(boxes):,} boxes of {source} lie mostly outside their image "
-            f"({overhanging[0].place}). Check whether their numbers are corners or sizes, and whether the images "
-            "were resized."
+            f"({_named(overhanging[0], paths)}). Check whether their numbers are corners or sizes, and whether the "
+            "images were resized."
         )
         if len(overhanging) > max(MAY_OVERHANG * len(boxes), 2):
             raise UserError(message)

@@ -34,7 +34,7 @@ def _voc(file: Path) -> Shapes:
 
 def _labelme(file: Path) -> Shapes:
     """Shapes of one label and group are the parts of one thing. Without shapes, a flag labels the whole image."""
-    content, things = read_json(file), defaultdict(list)
+    content, things = read_json(file), defaultdict[tuple[str, int | str], list[tuple[float, float]]](list)
     size = declared_size(content.get("imageWidth"), content.get("imageHeight"))
     for number, shape in enumerate(content["shapes"]):
         points = [(float(x), float(y)) for x, y in shape["points"]]
@@ -74,7 +74,7 @@ def sidecar_entries(tree: Tree, form: Format) -> list[Entry] | None:
         with in_format(form.name, tree.root / path):
             shapes = list(form.read(tree.root / path))
         if path in images:
-            entries += [Entry(f"Shape {n} of {path}", images[path], *shape) for n, shape in enumerate(shapes, 1)]
+            entries += [Entry(f"Shape {n}", images[path], *shape) for n, shape in enumerate(shapes, 1)]
         else:
             entries.append(Entry(path, path, left_out="it annotates no image, or none that has its name alone"))
     return entries

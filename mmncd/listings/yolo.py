@@ -79,7 +79,7 @@ def _boxes(file: Path, image: str, description: Description) -> list[Entry]:
     rows = {number: line.split() for number, line in enumerate(text_lines(file), 1) if line.strip()}
     # A tracker adds a score and then a track's number, where a triangle has its last corner.
     is_tracked = all(len(row) == 7 and row[6].isdigit() and row[6] != "0" for row in rows.values())
-    entries = []
+    entries, names = [], description.names
     for number, row in rows.items():
         try:
             category, region, score = _parse(row[:6] if is_tracked else row, description.has_keypoints)
@@ -88,10 +88,8 @@ def _boxes(file: Path, image: str, description: Description) -> list[Entry]:
                 f"Line {number} of {file} is not a class number and a box or polygon in shares of the image, from 0 to "
                 "1. Mend it, give a data.yaml with kpt_shape if it is a pose, or give the images without their labels."
             ) from None
-        if description.names and category not in description.names:
-            raise UserError(f"Line {number} of {file} has the class {category}, which has no name. They count from 0.")
-        label = description.names.get(category, category)
-        entries.append(Entry(f"Line {number} of {file.name}", image, label, region, score))
+        label, is_nameless = names.get(category, category), bool(names) and category not in names
+        entries.append(Entry(f"Box {number}", image, label, region, score, is_nameless=is_nameless))
     return entries
 
 

@@ -23,6 +23,7 @@ BOXES = {
 LABELS = {
     "Timelapse.csv": "File,RelativePath,Species\na.jpg,cat,deer\nb.jpg,dog,fox\n",
     "meta/ids.tsv": "id\tbreed\na\tpug\nb\tpug\n",
+    "flawed.csv": "file,label\ncat/a.jpg,pug,old\n",
     "train.txt": "cat/a.jpg pug\ndog/b.jpg pug\n",
     "metadata.jsonl": '{"file_name": "cat/a.jpg", "label": "pug"}\n',
 }

@@ -239,7 +239,11 @@ def test_what_is_no_usable_box_is_mentioned():
         ("s", {"s/images/a.xml": VOC.replace("<xmax>60</xmax>", "")}, "a.xml is not valid Pascal VOC"),
         ("s/a.xml", {"s/a.xml": VOC}, "Pascal VOC for one image. Give the folder"),
         ("a.xml", {"a.xml": "<annotations><image/></annotations>"}, "Export it as COCO"),
-        ("c.json", {"c.json": coco(categories=[dict(id=4, name="cat"), dict(id=5, name="no")])}, "category 6"),
+        (
+            "c.json",
+            {"c.json": coco(categories=[dict(id=4, name="cat"), dict(id=5, name="no")])},
+            "class 6, which has no name",
+        ),
         ("c.json", {"c.json": '[{"image_id": 1, "category_id": 1, "bbox": [], "score": 1}]'}, "list of results"),
         ("c.json", {"c.json": '[{"data": {"image": "a.jpg"}, "annotations": []}]'}, "Label Studio"),
         ("t.csv", {"t.csv": "path,label,x,y,w,h\n" + "s/images/a.jpg,cat,150,70,190,95\n" * 3}, "corners or sizes"),
@@ -262,11 +266,12 @@ def box_of(row):
     return row["path"], *(int(row[column]) for column in ("x", "y", "width", "height"))
 
 
-def test_boxes_from_discover_to_export_and_back(monkeypatch):
+def test_boxes_from_discover_to_export_and_back(monkeypatch, capsys):
     monkeypatch.setenv("MMNCD_CACHE", "cache")
     truth, backbone, decoded = write_frames("."), write_dinov2("tiny"), []
     monkeypatch.setattr(frames, "read_image", lambda *args, **more: decoded.append(1) or read_image(*args, **more))
     cli.run(["discover", "known.csv", "pile.csv", "--out", "out", "--backbone", backbone, "--num-new", "3"])
+    assert "\nBoxes        27 in new classes" in capsys.readouterr().out
     assert len(decoded) == len(list(Path("frames").iterdir()))
     labels = {box_of(row): row["label"] for row in rows("out/assignments.csv")}
     assert list(labels) == list(truth)
