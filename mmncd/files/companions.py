@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from mmncd.files.kinds import has_image_suffix
+
 _SPLIT = r"(?:train|val|valid|test)[ _-]?"
 MASKS = r"masks?|seg|segmentation(?:class|object)?s?|gt|ground[ _-]?truth|labels?|annotations?|trimaps?"
 PREVIEWS = r"thumbs?|thumbnails?|previews?"
@@ -25,11 +27,18 @@ def subject_of(path: str) -> str:
     """Equal for images/a.jpg, masks/a.png, a_mask.png and Annotations/a.xml."""
     folder, slash, name = path.lower().rpartition("/")
     folder = ROLE_FOLDER.sub(lambda match: f"{match[1].strip(' _-')}/" if match[1] else "", folder + slash)
-    return folder + ROLE_AFFIX.sub("", name.rpartition(".")[0] or name).strip(" _.-")
+    stem = name.rpartition(".")[0] or name
+    return folder + ROLE_AFFIX.sub("", stem.rpartition(".")[0] if has_image_suffix(stem) else stem).strip(" _.-")
 
 
 def companions(images: Sequence[str]) -> dict[str, str]:
     """Masks and previews, each with what it is. A name alone is not enough: the photo must be there too."""
     marked = {path: reason for reason, mark in MARKS.items() for path in images if mark.search(path.lower())}
     photos = {subject_of(path) for path in images if path not in marked} if marked else set()
-    return {path: reason for path, reason in marked.items() if subject_of(path) in photos}
+    # ground_truth/broken/1_mask.png is marked twice, which is enough to tie it to test/broken/1.png.
+    within = {photo.partition("/")[2] for photo in photos if photo.count("/") > 1}
+    return {
+        path: reason
+        for path, reason in marked.items()
+        if subject_of(path) in photos or (subject_of(path) in within and len(MARKS[reason].findall(path.lower())) > 1)
+    }

@@ -81,7 +81,7 @@ def classes_in(tree: Tree, join_splits: bool) -> tuple[dict[str, list[str]], Lef
             parents.add("/".join(parts[: -len(names) - 1]))
         else:
             left_out.append((path, "it is in no class folder"))
-    if all(re.fullmatch(rf"({_SPLIT}[ _-]?)?({IMAGES})", name.lower()) for name in classes):
+    if all(re.fullmatch(rf"({_SPLIT}[ _-]?)?({IMAGES}|data|pics)", name.lower()) for name in classes):
         tables = [path for path in tree.notes if suffix_of(path) in ("csv", "tsv", "xlsx", "json", "jsonl")]
         raise UserError(
             f"{root} has images but no class folders. Put each class in a folder of its name, directly within it."

@@ -62,7 +62,9 @@ def _has_other_labels(table: Table, tree: Tree) -> bool:
     """Whether it has a column of labels, and none that mostly names the folders."""
     folders = {same_name(name) for path in tree.images for name in path.split("/")[:-1]}
     labels = [set(column) - {""} for key, column in zip(table.keys, table.columns, strict=True) if key in LABEL_NAMES]
-    if not table.has_header:  # then labels are words that repeat, unlike checksums and captions
+    if len({path.rpartition("/")[0] for path in tree.images}) == 1:  # one folder says less than any column
+        labels = [set(column) - {""} for column in table.columns if len(table.columns) > 1]
+    elif not table.has_header:  # then labels are words that repeat, unlike checksums and captions
         repeating = (set(column) - {""} for column in table.columns if len(set(column)) < len(column))
         labels = [cells for cells in repeating if not all(map(str.isdigit, cells))]
     agree = (2 * sum(same_name(cell) in folders for cell in cells) > len(cells) for cells in labels)

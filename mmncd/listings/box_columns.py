@@ -76,20 +76,27 @@ def box_scores(table: Table) -> Sequence[float | None]:
 
 def _form(table: Table) -> tuple[Sequence[str], list[int]]:
     """Which four numbers the table has, and in which columns."""
+    found = _roles(table)
+    form = next((form for form in (CORNERS, SIZE, MIDDLE, ("all",)) if found.keys() >= set(form)), ())
+    return form, [found[role] for role in form]
+
+
+def _roles(table: Table) -> dict[str, int]:
     keys, found = table.keys, dict[str, int]()
     if "x0" in keys:  # then x1 is the far corner
         keys = [dict(x0="x1", y0="y1", x1="x2", y1="y2").get(key, key) for key in keys]
     for role, names in NAMES.items():
         fitting = [prefix + name for prefix in ("bbox", "box", "") for name in names if prefix + name in keys]
         found |= {role: keys.index(fitting[0])} if fitting else {}
-    form = next((form for form in (CORNERS, SIZE, MIDDLE, ("all",)) if found.keys() >= set(form)), ())
-    return form, [found[role] for role in form]
+    return found
 
 
 def _has_unnamed_boxes(table: Table) -> bool:
-    """Coordinates in one cell; or four columns of numbers side by side, with no header or several rows for an image."""
+    """Three corners; coordinates in a cell; or four columns of numbers, with no header or several rows an image."""
     samples = [list(filter(None, spread(column))) for column in table.columns]
-    if any(cells and all(map(COORDINATES.match, cells)) for cells in samples):
+    if len(_roles(table).keys() & CORNERS) == 3 or any(
+        cells and all(map(COORDINATES.match, cells)) for cells in samples
+    ):
         return True
     are_numbers = [bool(cells) and all(map(NUMBER.fullmatch, cells)) for cells in samples]
     # A box ends in a far corner or a size, which unlike a count of animals is never 0.

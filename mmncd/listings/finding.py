@@ -159,6 +159,8 @@ def _as_typed(root: str, cell: str) -> str | None:
 def _plain(path: str) -> str:
     if served := LABEL_STUDIO.fullmatch(path):
         path = f"/{unquote(served[1]).lstrip('/')}" if served[1] else unquote(served[3])
+    elif re.match(r"(https?|file)://", path):
+        path = unquote(re.sub(r"^\w+://[^/]*|[?#].*", "", path))
     return unicodedata.normalize("NFC", path.replace("\\", "/")).lower().removeprefix("./")
 
 

@@ -61,7 +61,8 @@ def _above_threshold(parsed: Parsed) -> tuple[str, list[Entry]]:
     kept = [entry for entry in entries if entry.score is None or entry.score >= threshold]
     frames, reason = {entry.cell for entry in kept}, f"it has no box with a score of {threshold:g} or more"
     emptied = {each.cell: Entry(each.place, each.cell, left_out=reason) for each in entries if each.cell not in frames}
-    kind += f", with scores from {threshold:g} up ({len(entries) - len(kept):,} are lower)"
+    if weak := len(entries) - len(kept):
+        kind += f", with scores from {threshold:g} up ({weak:,} are lower)"
     return kind, [*kept, *emptied.values()]
 
 

@@ -18,7 +18,8 @@ from mmncd.listings.entries import NO_BOX, SHARES, Entry, Parsed, Region
 
 NAME_FILES = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels/classes.txt")
 NOT_SPLITS = ("path", "names", "nc", "download", "kpt_shape", "flip_idx")
-LABEL_LINE = re.compile(r"\s*(\w+ +)?(-?[\d.]+(e-?\d+)?[ \t,]+){3}-?[\d.]")  # also KITTI's and DOTA's, to refuse them
+# KITTI's and DOTA's lines fit too, so that they are refused and not passed over.
+LABEL_LINE = re.compile(r"(?m)^[ \t]*(\w+ +)?(-?[\d.]+(e-?\d+)?[ \t,]+){3}-?[\d.]")
 
 
 class Description(NamedTuple):
@@ -53,14 +54,14 @@ def yolo_entries(tree: Tree) -> list[Entry] | None:
     """None if no image has a label file. Captions in .txt files are none."""
     root, stems = Path(os.path.normpath(tree.root.absolute())), {_stem(path) for path in tree.images}
     notes = [root / path for path in tree.notes if suffix_of(path) == "txt" and _stem(path) in stems]
-    if (sample := next((file for file in notes if LABEL_LINE.match(glimpse(file))), None)) is None:
+    if (sample := next((file for file in notes if LABEL_LINE.search(glimpse(file))), None)) is None:
         return None
     files = {image: file for image in tree.images if (file := _label_file(root / image))}
     if not files:
         raise UserError(
             f"{tree.root} holds boxes, such as those in {relative_name(sample, root)}, but not beside their images or "
-            "in labels/ beside images/. If YOLO's predict wrote it, its images are copies with the boxes drawn on: put "
-            "its labels/ beside a folder images/ that holds the original frames."
+            "in labels/ beside images/, as YOLO has them. If YOLO's predict wrote it, its images are copies with the "
+            "boxes drawn on: put its labels/ beside a folder images/ that holds the original frames."
         )
 
     @cache
@@ -111,7 +112,11 @@ def _label_file(image: Path) -> Path | None:
     parts = Path(os.path.normpath(image.absolute())).with_suffix(".txt").parts
     places = (place for place in reversed(range(len(parts))) if parts[place].lower() in ("images", "jpegimages"))
     files = [*(Path(*parts[:place], "labels", *parts[place + 1 :]) for place in places), Path(*parts)]
-    return next(filter(os.path.isfile, files), None)
+    if found := next(filter(os.path.isfile, files), None):
+        return found
+    # YOLO's predict has labels/ among its images too, but no list of classes.
+    within = files[-1].parent / "labels" / parts[-1]
+    return within if os.path.isfile(within) and within.with_name("classes.txt").is_file() else None  # noqa: PTH113
 
 
 def _description_in(folder: Path, split: str | None) -> Description | None:

@@ -151,6 +151,8 @@ def test_bins_and_previews_are_passed_over(tmp_path, folder):
         ("images/a.jpg", "annotations/trimaps/a.png"),
         ("x/a.jpg", "x/thumbs/a.jpg"),
         ("a.jpg", "a-thumb.jpg"),
+        ("a.jpg", "Thumbnails/a.jpg.png"),
+        ("test/broken/000.png", "ground_truth/broken/000_mask.png"),
     ],
 )
 def test_masks_and_previews_are_left_out_and_listed(tmp_path, photo, other):

@@ -86,3 +86,11 @@ def test_files_of_one_name_go_to_the_images_of_their_own_split():
         ["test/img/1.jpg", "train/img/1.jpg"],
         ["test", "train"],
     )
+
+
+def test_one_folder_beside_a_table_of_its_images_is_no_class():
+    Path("s/Bilder").mkdir(parents=True)
+    Path("s/Bilder/a.jpg").touch()
+    Path("s/t.csv").write_text("Bild;Art\na.jpg;Katze\n")
+    with pytest.raises(UserError, match=r"Give s/t\.csv"):
+        understand("s", "", Choice(), labelled=True)

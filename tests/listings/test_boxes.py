@@ -141,6 +141,7 @@ FORMATS = {
             "s/labels/default/a.txt": YOLO,
         },
     ),
+    "labelimg's in a folder": ("s", "s/a.jpg", {"s/labels/classes.txt": "cat\nno", "s/labels/a.txt": YOLO}),
     "cvat's darknet": ("s", "s/obj_Day_data/a.jpg", {"s/obj.names": "cat\nno", "s/obj_Day_data/a.txt": YOLO}),
     "cvat's masks": (
         "c.json",
@@ -247,6 +248,7 @@ def test_what_is_no_usable_box_is_mentioned():
         ("c.json", {"c.json": '[{"image_id": 1, "category_id": 1, "bbox": [], "score": 1}]'}, "list of results"),
         ("c.json", {"c.json": '[{"data": {"image": "a.jpg"}, "annotations": []}]'}, "Label Studio"),
         ("t.csv", {"t.csv": "path,label,x,y,w,h\n" + "s/images/a.jpg,cat,150,70,190,95\n" * 3}, "corners or sizes"),
+        ("s", {"s/labelTxt/a.txt": "gsd:0.1\n1 1 5 1 5 5 1 5 plane 0"}, "holds boxes, such as those in labelTxt"),
         ("s.zip", {"s.zip": "PK"}, "unpack it"),
     ],
 )

@@ -73,6 +73,7 @@ def test_labels_as_spreadsheets_save_them(table, form):
         ('path,label\n\nx/a.jpg,"cat\nx/b.jpg,dog\n', "Line 3 .* quote"),
         ("path,label\nx/z.jpg,cat\n", "Line 2 .* not a file"),
         ("x/a.jpg 1 2 30 40 cat\n", "seems to hold boxes"),
+        ("file,label,xmin,ymin,xmax,ymx\nx/a.jpg,cat,1,1,9,9\n", "seems to hold boxes"),
         ("file,score\nx/a.jpg,0.9\n", "no column of labels"),
         ("file,taken\n" + "".join(f"x/a.jpg,{day} May\n" for day in range(30)), "any label repeats"),
         ("x/a.jpg,1,2,30,40,cat\n", "seems to hold boxes.*xmin,ymin,xmax,ymax"),
@@ -190,6 +191,7 @@ THEIRS = {
         "pics/a.jpg",
         "pics/b.jpg",
     ),
+    "addresses": ("t.csv", "image,label\nfile:///h/x/a%201.jpg,cat\nfile:///h/x/b.jpg?v=1,dog", "x/a 1.jpg", "x/b.jpg"),
     "ecotaxa's": (
         "t.tsv",
         "img_file_name\tobject_id\tobject_x\tobject_annotation_category\n[t]\t[t]\t[f]\t[t]\n"
