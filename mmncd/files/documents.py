@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import yaml
 
 from mmncd.errors import UserError
-from mmncd.files.limits import MAX_BYTES, MAX_DEPTH, MAX_YAML_BYTES, require_within
+from mmncd.files.limits import MAX_BYTES, MAX_DEPTH, MAX_JSON_BYTES, MAX_YAML_BYTES, require_within
 from mmncd.files.text import as_text
 
 DEPTH = "levels of nesting"
@@ -18,7 +18,7 @@ DEPTH = "levels of nesting"
 
 def read_json(path: Path) -> Any:
     """A .jsonl file gives the list of its lines."""
-    with in_format("JSON", path), as_text(path) as text:
+    with in_format("JSON", path), as_text(path, MAX_JSON_BYTES) as text:
         is_lines = path.suffix.lower() == ".jsonl"
         return _bounded(lambda: [json.loads(s) for s in text if s.strip()] if is_lines else json.load(text), path)
 
@@ -46,7 +46,7 @@ def in_format(name: str, path: Path) -> Iterator[None]:
         raise UserError(f"{path} is not valid {name}: {problem:.300}. Mend it, or export it again.") from error
 
 
-def _bounded(parse: Callable[[], Any], path: Path, max_values: int = MAX_BYTES) -> Any:
+def _bounded(parse: Callable[[], Any], path: Path, max_values: int = MAX_JSON_BYTES) -> Any:
     """YAML's anchors make a few lines stand for billions of values, so these are counted as if spelt out."""
     try:
         content = parse()

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from mmncd.errors import UserError
 
-MAX_BYTES = 500_000_000  # of a table or an annotation file. COCO's 118,000 training images take 470 MB
+MAX_BYTES = 500_000_000  # of a table, or of any other file that has no limit of its own
+MAX_JSON_BYTES = 2_000_000_000  # a detector's result on a million frames may take half of it
 MAX_YAML_BYTES = 1_000_000  # PyYAML takes seconds for that, and 21,000 class names take half of it
 MAX_ROWS = 5_000_000  # of a table, and files in a folder
 MAX_LINE = 100_000  # characters

@@ -38,11 +38,11 @@ def test_a_file_past_a_limit(case):
         read(name)
 
 
-@pytest.mark.parametrize("name", ["t.csv", "t.json"])
-def test_a_huge_file(name):
+@pytest.mark.parametrize(("name", "limit"), [("t.csv", 500_000_000), ("t.json", 2_000_000_000)])
+def test_a_huge_file(name, limit):
     Path(name).touch()
-    os.truncate(name, 500_000_001)  # it takes no room on the disk
-    with pytest.raises(UserError, match="500,000,000 bytes"):
+    os.truncate(name, limit + 1)  # it takes no room on the disk
+    with pytest.raises(UserError, match=f"{limit:,} bytes"):
         read(name)
 
 
