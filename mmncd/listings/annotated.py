@@ -10,7 +10,7 @@ from mmncd.files.names import same_name
 from mmncd.files.text import glimpse
 from mmncd.files.workbooks import WORKBOOKS
 from mmncd.listings.box_columns import NAMES, holds_boxes
-from mmncd.listings.class_folders import COLUMNS, MANIFEST
+from mmncd.listings.class_folders import COLUMNS, MANIFEST, SKIPPED
 from mmncd.listings.finding import Finder, spread
 from mmncd.listings.in_file import table_in_file
 from mmncd.listings.table import LABEL_NAMES, Table, column_key
@@ -41,7 +41,7 @@ def refuse_annotated(tree: Tree, labelled: bool) -> None:
 
 def _may_list(file: Path, text: str, names: set[str]) -> bool:
     """A quick look, so that most files need not be read."""
-    if file.name == MANIFEST and text.startswith(",".join(COLUMNS)):  # `export` wrote it, and the folders too
+    if file.name == SKIPPED or (file.name == MANIFEST and text.startswith(",".join(COLUMNS))):  # `export` wrote these
         return False
     words = re.findall(r'[^\r\n\t,;|"/\\]+', text.lower())
     is_named = any(word.strip() in names or word.partition(" ")[0] in names for word in words)

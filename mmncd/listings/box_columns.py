@@ -24,7 +24,7 @@ NAMES = {
 CORNERS, SIZE = ("left", "top", "right", "bottom"), ("left", "top", "width", "height")
 MIDDLE = ("middle x", "middle y", "width", "height")
 SCORE_NAMES = ("score", "conf", "confidence", "detectionconfidence", "detectionscore")
-NUMBER = re.compile(r"-?\d*[.,]?\d+(e-?\d+)?")
+NUMBER = re.compile(r"-?(\d+([.,]\d+)?|[.,]\d+)(e-?\d+)?")
 # Some other tool's boxes in one cell: four numbers, a short list of numbers, or JSON with coordinates.
 COORDINATES = re.compile(
     r"([^\d\s\[(]\S* )?[\d.]+([, ]+[\d.]+){3}|[\[(]+[\d.]+([, ]+[\d.]+){3,5}[\])]"

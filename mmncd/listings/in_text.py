@@ -12,7 +12,7 @@ from mmncd.listings.table import LABEL_NAMES, PATH_NAMES, Table, column_key
 
 TRIAL_LINES = 40
 NO_DELIMITER = "\x1f"
-TYPES = re.compile(rf'("?\[[^\[\].]*\]"?[{DELIMITERS}\s]*)+')  # a row of types or units, as EcoTaxa's [t] and [f]
+TYPES = re.compile(rf'("?\[[^\[\].]*\]"?+[{DELIMITERS}\s]*)+')  # a row of types or units, as EcoTaxa's [t] and [f]
 # Cells that spaces part, as in MMPreTrain's annotation files: after the image's suffix, or after the first word.
 SPACED = (re.compile(rf"(.+?\.(?:{'|'.join(SUFFIXES)}))(?:\s+(.*))?$", re.IGNORECASE), re.compile(r"(\S+)\s*(.*)"))
 
