@@ -73,10 +73,15 @@ class Points:
         for _ in range(steps):
             classes = renumber(classes)
             moved = self.nearest((self.refitted(classes) if refit else self).cosines(classes)[0])
-            while keep and (emptied := ~np.isin(classes, moved)).any():
-                moved = np.where(emptied, classes, moved)
-            classes = moved
+            classes = sparing(classes, moved) if keep else moved
         return renumber(classes)
+
+
+def sparing(classes: np.ndarray, moved: np.ndarray) -> np.ndarray:
+    """`moved`, but a class that would die out keeps its points."""
+    while (emptied := ~np.isin(classes, moved)).any():
+        moved = np.where(emptied, classes, moved)
+    return moved
 
 
 def usual_cosines(to_own: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, float]:

@@ -12,7 +12,7 @@ class Tuning:
     per_class: int = 60  # a sample's images for each known class. More would resolve the modes within classes
     group_cost: float = 4  # the deviations that a group in a sample must gather over its members, to be new
     member_cost: float = 0.25  # those that a member must show before it adds to that
-    small_cost: float = 13  # the same in the last search, for small classes, which picks from far more groups
+    small_cost: float = 15  # the same in the last search, for small classes, which picks from far more groups
     claim_cost: float = 0.3  # what each member loses there, for each example of a class that the group would draw
     count_reward: float = 0.045  # for the log of the number of clusters, against the share of links that they cut
     slack: float = 1  # two new classes are one if they fit each other at most so many deviations worse than a class

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mmncd.discovery.arrays import TINY, class_means, renumber
-from mmncd.discovery.points import Points, usual_cosines
+from mmncd.discovery.points import Points, sparing, usual_cosines
 from mmncd.discovery.tuning import Tuning
 
 STRAYS = 0.3  # the rate at which labelled images lie in a new class, as a share of that in their own
@@ -37,7 +37,7 @@ def without_false(points: Points, classes: np.ndarray, least: float) -> np.ndarr
         # [class, known class]: its images that would otherwise go there, and the labelled ones from there that it draws
         taken, drawn = np.zeros(shape), np.zeros(shape)
         np.add.at(taken, (classes[pile], home[pile]), 1)
-        np.add.at(drawn, (cosines[~pile].argmax(1), labels), 1)
+        np.add.at(drawn, (_unbound(points, classes, cosines)[~pile], labels), 1)
         drawn[:, points.closed] = 0
         examples = np.bincount(labels)
 
@@ -62,3 +62,10 @@ def without_false(points: Points, classes: np.ndarray, least: float) -> np.ndarr
         cosines[:, weakest := first + evidence.argmin()] = -np.inf
         classes = renumber(np.where(classes == weakest, points.nearest(cosines), classes))
     return classes
+
+
+def _unbound(points: Points, classes: np.ndarray, cosines: np.ndarray, steps: int = 2) -> np.ndarray:
+    """Where the points go if labelled ones may move too. Held in place, they would draw their class towards them."""
+    for _ in range(steps):
+        cosines = points.cosines(sparing(classes, cosines.argmax(1)))[0]
+    return cosines.argmax(1)
