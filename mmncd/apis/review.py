@@ -10,6 +10,7 @@ from pathlib import Path
 from mmncd.devices import choose_device, using_device
 from mmncd.errors import as_path
 from mmncd.project.features import complete
+from mmncd.review.jobs import Jobs
 from mmncd.review.server import listen, serve
 from mmncd.review.session import Session
 from mmncd.views.folder import changing
@@ -22,7 +23,7 @@ def review(result: str | Path, *, port: int = 0, browser: bool = True, device: s
     Args:
         port: By default any free one.
         browser: Open the page, if there is a desktop to open it on.
-        device: Where images that have no features yet are embedded.
+        device: Where images that have no features yet are embedded, and where the backbone is tuned.
     """
 
     def announce(address: str) -> None:
@@ -42,6 +43,9 @@ def review(result: str | Path, *, port: int = 0, browser: bool = True, device: s
         with closing(Session(store)) as session:
             for problem in session.problems:
                 warnings.warn(problem, stacklevel=2)
-            serve(session, listener, announce)
+            try:
+                serve(session, jobs := Jobs(store.folder, device), listener, announce)
+            finally:
+                jobs.stop()
         with suppress(OSError):  # the terminal may be gone
             print("\nStopped. Every change is saved. The result's files are brought up to date.", flush=True)

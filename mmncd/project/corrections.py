@@ -88,12 +88,12 @@ def with_typed(classes: Classes, text: str) -> tuple[Classes, int]:
 
 def with_names(classes: Classes, file: Path, run: str | None) -> Classes:
     """Rename the classes of this `run`. A name is refused if it could reach other photos than it was meant for."""
-    rows = list(read_table(file, ["label", "name"], optional=["run"]).values())
+    rows = list(read_table(file, ["label", "name"], optional=["run", "was"]).values())
     runs, given = {cells[2] for cells in rows} - {""}, defaultdict[int | None, dict[str, str]](dict)
     for label, name in read_names(file, {text for item in classes for text in (item.label, item.title)}).items():
         given[classes.find(label, label_first=True)][label] = name
     # The report saves a row for every class that it shows, even for one with no name.
-    unnamed = {classes.find(label, label_first=True) for label, name, _ in rows if runs and not name}
+    unnamed = {classes.find(label, label_first=True) for label, name, *_ in rows if runs and not name}
     names = {}
     for number, item in enumerate(classes):
         if not (wanted := {same_name(name): name for name in given.get(number, {}).values()}):
@@ -111,6 +111,14 @@ def with_names(classes: Classes, file: Path, run: str | None) -> Classes:
             f"{file} was saved from another run, or before classes were merged or split. "
             "Save it again from this result's report.html."
         )
+    # A report may be old, so it says what it showed for each class. A name given since then stands.
+    for label, name, _, was in rows:
+        title = classes.titles[number] if (number := classes.find(label, label_first=True)) is not None else was
+        if name and was and same_name(title) not in (same_name(was), same_name(name)):
+            raise UserError(
+                f"{file} calls {label} {name!r}, but it has been named {title!r} since that report was written. "
+                "Delete that row, or empty its cell `was` to rename the class all the same."
+            )
     return renamed
 
 

@@ -12,10 +12,10 @@ from mmncd.files.paths import relative_name
 from mmncd.listings.items import Box, Item
 from mmncd.project.batches import Batch, Batches
 from mmncd.project.classes import Class, Classes
-from mmncd.project.project import GUESS
+from mmncd.project.project import GUESS, Round
 from mmncd.project.settings import Findings, Settings
 
-PARTS = ("batches", "classes", "guesses", "notes", "settings", "findings")
+PARTS = ("batches", "classes", "guesses", "notes", "settings", "findings", "checks")
 
 
 def pack(name: str, part: Any, folder: Path) -> bytes:
@@ -32,6 +32,8 @@ def unpack(name: str, value: bytes, folder: Path) -> Any:
         return Batches(tuple(_as_batch(batch, folder) for batch in content))
     if name == "classes":
         return Classes(tuple(Class(**item) for item in content["entries"]))
+    if name == "checks":
+        return tuple(Round(*item) for item in content)
     return dict(notes=dict, settings=Settings, findings=Findings)[name](**content)
 
 

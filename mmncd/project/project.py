@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,16 @@ GUESS = np.dtype([("id", "<i4"), ("confidence", "<f4"), ("novelty", "<f4"), ("ne
 NO_GUESS = np.array([(UNLABELLED, 0, np.nan, UNLABELLED)], GUESS)
 
 
+class Round(NamedTuple):
+    """A person's check of photos that were drawn at random from one set of guesses."""
+
+    basis: str  # a hash of those guesses
+    step: int  # when it began
+    pool: int  # how many guesses there were
+    checked: int = 0
+    right: int = 0
+
+
 @dataclass(frozen=True, eq=False)
 class Project:
     """A row's class is its answer, or else the label of the known photo that it is, or else its guess."""
@@ -29,6 +39,7 @@ class Project:
     notes: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # a person's own columns, by rows' identities
     settings: Settings = field(default_factory=Settings)
     findings: Findings = field(default_factory=Findings)
+    checks: Sequence[Round] = ()
     step: int = 0
 
     @cached_property

@@ -68,17 +68,17 @@ class Store:
             return newest
         with self._connection() as database:
             # With max(), SQLite takes the other columns from the row that has the maximum.
-            places = database.execute(
-                f"{LINE} SELECT name, max(step) FROM line JOIN parts USING (step) GROUP BY name", [wanted]
-            )
+            query = f"{LINE} SELECT name, max(step) FROM line JOIN parts USING (step) GROUP BY name"
+            places, at_hand = (set(database.execute(query, [each])) for each in (wanted, newest.step))
             query = "SELECT value FROM parts WHERE name = ? AND step = ?"
-            values = {place[0]: database.execute(query, place).fetchone()[0] for place in places.fetchall()}
+            values = {place[0]: database.execute(query, place).fetchone()[0] for place in places - at_hand}
             query = f"{LINE} SELECT key, class FROM line JOIN answers USING (step) ORDER BY step"
             answers = dict(database.execute(query, [wanted]))
         try:
             parts = {name: unpack(name, value, self.folder) for name, value in values.items()}
         except zlib.error as error:
             raise self._damaged() from error
+        parts |= {name: getattr(newest, name) for name, _ in places & at_hand}  # unpacking the batches takes long
         project = Project(**parts, answers=answers, step=wanted)
         if step is None:
             self._newest = project
@@ -110,6 +110,12 @@ class Store:
     def history(self) -> list[Step]:
         with self._connection() as database:
             return [Step(*row) for row in database.execute("SELECT * FROM steps ORDER BY id")]
+
+    def standing(self, part: str) -> list[Step]:
+        """The steps that have replaced that part and are not undone, the newest first."""
+        with self._connection() as database:
+            query = f"{LINE} SELECT steps.* FROM line JOIN parts USING (step) JOIN steps ON id = step WHERE name = ?"
+            return [Step(*row) for row in database.execute(f"{query} ORDER BY id DESC", [self.step, part])]
 
     def undoable(self) -> Step | None:
         """The newest step that stands, unless that is the first."""

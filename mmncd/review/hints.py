@@ -35,25 +35,26 @@ class Hints:
             things.owners[in_sample]
         ]
 
-    def neighbours(self, row: int, count: int = 8) -> list[int]:
-        return [other for other in np.argsort(self.points @ -self.points[row])[: count + 1].tolist() if other != row][
-            :count
-        ]
+    def similar(self, rows: list[int], count: int) -> list[int]:
+        """The other photos that are most like `rows` together."""
+        order = np.argsort(self.points @ -self.points[rows].sum(0))
+        return order[~np.isin(order, rows)][:count].tolist()
 
     def likeliest(self, project: Project, rows: np.ndarray) -> list[int]:
         """All classes, from the one that is most like `rows`."""
         cosines = unit(self._sums(project, without=rows)) @ self.points[rows].sum(0)
         return sorted(project.present, key=lambda number: -cosines[number])
 
-    def question(self, project: Project, skipped: Collection[int]) -> int | None:
-        """The photo that `ClassDiscoverer.suggest` would pick, given the answers so far."""
+    def questions(self, project: Project, skipped: Collection[int], count: int = 10) -> list[int]:
+        """The photos that `ClassDiscoverer.suggest` would pick. Which come next does not depend on what is answered."""
         is_done = project.labelled.copy()
         is_done[list(skipped)] = True
         rows, done = self.one_of_each_burst[~is_done[self.one_of_each_burst]], np.flatnonzero(is_done)
         if not len(rows):
-            return None if is_done.all() else int(np.where(is_done, np.inf, project.confidence).argmin())
+            rows = np.flatnonzero(~is_done)
+            return rows[np.argsort(project.confidence[rows])[:count]].tolist()
         done = np.union1d(done[sample(len(done), PILE_ROWS, 0)], done[done >= project.batches.num_known][:PILE_ROWS])
-        return int(rows[most_telling(self.points[rows], self.points[done], 1)[0]])
+        return rows[most_telling(self.points[rows], self.points[done], count)].tolist()
 
     def merges(self, project: Project, count: int = 4) -> list[tuple[int, int]]:
         """Pairs of a new class and a larger or a known one that look like one class."""

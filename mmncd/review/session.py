@@ -6,11 +6,11 @@ from dataclasses import replace
 from threading import RLock, Timer
 from typing import Any
 
-import numpy as np
-
 from mmncd.discovery.options import JUNK
 from mmncd.errors import UserError
+from mmncd.files.names import plain, same_name
 from mmncd.project.batches import about_missing
+from mmncd.project.checking import describe_checks, drawn, with_verdict
 from mmncd.project.edits import take_edits
 from mmncd.project.features import embedded
 from mmncd.project.learning import learn
@@ -19,10 +19,10 @@ from mmncd.project.project import Project
 from mmncd.project.store import Store
 from mmncd.project.table import ASSIGNMENTS
 from mmncd.review.hints import Hints
-from mmncd.views.describing import describe, describe_photos
+from mmncd.views.describing import counted, describe
 from mmncd.views.renewing import MODEL, VIEWS, renew
 
-SHOWN_MOVES = 200
+ACTIONS = ("move", "confirm", "check", "rename", "merge", "split", "recount", "undo", "learn")
 # The views of a project of so few rows are written before the page gets its answer, and others after this pause.
 FEW_ROWS, PAUSE = 500, 0.5
 
@@ -77,74 +77,78 @@ class Session:
         project = self.project
         if (basis := (project.batches.edition, project.settings.fingerprint)) != self._basis:
             self._basis, self.hints = basis, Hints(embedded(self.store, project), project)
-            self._moves: list[tuple[int, str]] | None = None  # by the last learning: rows, and the class that they left
             missing = project.batches.missing_folders()
             self._problems["folders"] = [about_missing(missing)] if missing else []
         return project
 
     def view(self) -> dict[str, Any]:
         project, undoable = self._follow(), self.store.undoable()
-        view, suspects, moves = describe(project), self.hints.suspects(project), (self._moves or [])[:SHOWN_MOVES]
-        rows = [row for card in view["classes"] for row in (*card["typical"], *card["doubtful"], card["example"])]
-        return view | dict(
+        return describe(project) | dict(
             version=project.step,
             edition=project.batches.edition,
-            problems=self.problems,
-            undo=undoable and undoable.words,
+            undo=undoable and dict(step=undoable.id, words=undoable.words),
             merges=self.hints.merges(project) if project.present else [],
-            suspects=suspects,
-            moves=None if self._moves is None else dict(count=len(self._moves), rows=moves),
-            photos=describe_photos(project, [*rows, *(row for row, _ in [*suspects, *moves])]),
+            checks=describe_checks(project),
         )
 
-    # The actions. Each is called within `Store.writing`.
+    # The ACTIONS. Each is called within `Store.writing`.
 
     def move(self, rows: list[int], to: int | str) -> None:
-        """`to` is a class, JUNK, or a name: of a class that there is, or of a fresh one."""
-        project = self.project
-        classes, number = project.classes.with_class(to) if isinstance(to, str) else (project.classes, to)
-        words = (
-            f"discarding {_photos(rows)}" if number == JUNK else f"moving {_photos(rows)} to {classes.titles[number]}"
-        )
-        self.store.save(replace(project, classes=classes).answer((row, number) for row in rows), words)
+        project, number = _with_target(self.project, to)
+        photos = counted(project, rows)
+        words = f"discarding {photos}" if number == JUNK else f"moving {photos} to {project.classes.titles[number]}"
+        self.store.save(project.answer((row, number) for row in rows), words)
 
-    def confirm(self, rows: list[int]) -> None:
+    def confirm(self, rows: list[int], shown: list[int]) -> None:
+        """`shown` are the classes that the person saw. A fit may have changed the guesses since."""
         project = self.project
-        self.store.save(project.answer((row, project.ids[row]) for row in rows), f"confirming {_photos(rows)}")
+        self.store.save(project.answer(zip(rows, shown, strict=True)), f"confirming {counted(project, rows)}")
+
+    def check(self, row: int, verdict: int | str | None) -> None:
+        if row != drawn(self.project):
+            raise UserError("The guesses have changed meanwhile, so that one was not counted. Here is another.")
+        project, number = (self.project, None) if verdict is None else _with_target(self.project, verdict)
+        said = "cannot tell" if number is None else project.classes.titles[number] or "junk"
+        self.store.save(with_verdict(project, row, number), f"checking {counted(project, [row])}: {said}")
 
     def rename(self, number: int, name: str) -> None:
         project = self.project
-        named = replace(project, classes=project.classes.rename({number: name}))
-        words = f"naming {project.classes[number].label} {name}".strip()
-        self.store.save(named if len(named.present) == len(project.present) else named.as_new_run(), words)
+        named, title = replace(project, classes=project.classes.rename({number: name})), project.classes.titles[number]
+        if len(named.present) < len(project.present):
+            self.store.save(named.as_new_run(), f"merging {title} with {named.classes.titles[number]}, by its name")
+        else:
+            self.store.save(named, f"naming {title} {plain(name)}" if plain(name) else f"removing the name {title}")
 
     def merge(self, number: int, into: int) -> None:
-        project = self.project
-        words = f"merging {project.classes.titles[number]} into {project.classes.titles[into]}"
-        self.store.save(replace(project, classes=project.classes.merge(number, into)).as_new_run(), words)
+        project, titles = self.project, self.project.classes.titles
+        merged = replace(project, classes=project.classes.merge(number, into))
+        if merged.classes.roots[into] != into:  # a known class has absorbed it
+            number, into = into, number
+        self.store.save(merged.as_new_run(), f"merging {titles[number]} into {titles[into]}")
 
     def split(self, number: int) -> None:
-        project = self.project
-        self.store.save(self.hints.split(project, number).as_new_run(), f"splitting {project.classes.titles[number]}")
+        project = self.hints.split(self.project, number).as_new_run()
+        self.store.save(project, f"splitting {project.classes[-1].title} from {project.classes.titles[number]}")
 
     def recount(self, count: int) -> None:
         project = replace(self.project, settings=replace(self.project.settings, num_new_estimated=False))
         self.store.save(self.hints.recount(project, count).as_new_run(), f"changing the count to {count}")
 
-    def undo(self, version: int) -> None:
-        """`version` is what the caller last saw, so that nobody undoes another's work unawares."""
-        if version != self.project.step:
-            raise UserError("Another tab or command has made a change. Look at it first.")
+    def undo(self, step: int) -> None:
+        """`step` is the one that the page offered to undo, so that nobody undoes another's work unawares."""
+        if not (last := self.store.undoable()) or last.id != step:
+            raise UserError(f"Nothing was undone, since the last step is now: {last.words if last else 'the first'}.")
         self.store.undo()
-        self._moves = None
 
     def learn(self) -> None:
-        before = self.project
-        after = self.store.save(learn(self.store, before), "learning")
-        moved = np.flatnonzero(before.ids != after.ids)
-        moved = moved[np.lexsort((before.ids[moved], after.ids[moved]))].tolist()
-        self._moves = [(row, before.classes.titles[before.ids[row]] or "Junk") for row in moved]
+        self.store.save(learn(self.store, self.project), "learning")
 
 
-def _photos(rows: list[int]) -> str:
-    return f"{len(rows):,} photo{'' if len(rows) == 1 else 's'}"
+def _with_target(project: Project, to: int | str) -> tuple[Project, int]:
+    """`to` is a class, JUNK, or a name: of a class that there is, of a fresh one, or the word junk."""
+    if not isinstance(to, str):
+        return project, to
+    if same_name(to) == "junk" and project.classes.find(to) is None:
+        return project, JUNK
+    classes, number = project.classes.with_class(to)
+    return replace(project, classes=classes), number

@@ -1,71 +1,64 @@
 """What the page is told about a project. It knows a photo by its row. A report may be shared, so no path is whole."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cache
-from pathlib import PurePosixPath, PureWindowsPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import Environment, StrictUndefined, Template
 
 from mmncd.discovery.options import JUNK
+from mmncd.listings.items import has_boxes
 from mmncd.project.project import Project
 
-TYPICAL, DOUBTFUL = 10, 4  # photos on a class's card
 MAX_SKIPPED = 500
-
-
-def ranked(project: Project) -> dict[int, np.ndarray]:
-    """The pile's rows in each class and in JUNK: the surest first, and those with an answer last."""
-    start = project.batches.num_known
-    rows = start + np.lexsort([column[start:] for column in (-project.confidence, project.answered, project.ids)])
-    numbers, starts = np.unique(project.ids[rows], return_index=True)
-    return dict(zip(numbers.tolist(), np.split(rows, starts[1:]), strict=True))
+PAGE = Path(__file__).with_name("page")
+SHARED_FILES = ("dom.js", "state.js", "photos.js", "cards.js", "map.js", "viewer.js", "going.js", "page.js", "page.css")
 
 
 def describe(project: Project) -> dict[str, Any]:
-    """Every class has a card. Its `example` is a known photo, if it has one."""
-    members, cards, findings, settings = ranked(project), [], project.findings, project.settings
-    numbers, firsts = np.unique(project.ids[: project.batches.num_known], return_index=True)
-    examples = dict(zip(numbers.tolist(), firsts.tolist(), strict=True))
+    """With a few numbers for every row, from which the page makes its lists. So a filter needs no server."""
+    findings, settings, batches = project.findings, project.settings, project.batches
     nearest = {new: int(project.classes.roots[known]) for new, known in findings.nearest_known}
-    for number in project.present:
-        item, rows = project.classes[number], members.get(number, np.empty(0, int))
-        open_to_doubt = rows[~project.answered[rows]]
-        doubtful = open_to_doubt[::-1][: min(DOUBTFUL, len(rows) // 3)].tolist()
-        typical = [row for row in rows[: TYPICAL + DOUBTFUL].tolist() if row not in doubtful][:TYPICAL]
-        card = dict(id=number, label=item.label, name=item.name, isNew=item.is_new, size=len(rows))
-        example = examples[number] if number in examples else typical[0]
-        cards.append(card | dict(typical=typical, doubtful=doubtful, example=example, nearest=nearest.get(number)))
-    if JUNK in members:
-        junk = members[JUNK].tolist()
-        card = dict(id=JUNK, label="Junk", name="", isNew=False, size=len(junk))
-        cards.append(card | dict(typical=junk[:TYPICAL], doubtful=[], example=junk[0], nearest=None))
+    classes = [
+        dict(id=number, label=item.label, name=item.name, isNew=item.is_new, nearest=nearest.get(number))
+        | dict(size=int(project.sizes[number]))
+        for number, item in zip(project.present, map(project.classes.__getitem__, project.present), strict=True)
+    ]
+    classes.append(dict(id=JUNK, label="Junk", name="", isNew=False, size=int(np.sum(project.ids == JUNK))))
     summary = vars(findings) | vars(settings) | dict(backbone=_shortened(settings.backbone)) | project.counts()
-    skipped = list(project.batches.skipped.items())[:MAX_SKIPPED]
+    skipped = list(batches.skipped.items())[:MAX_SKIPPED]
     return dict(
-        title=project.batches.piles[0].root.name,
+        title=batches.piles[0].root.name,
+        unit=_unit(project),
         summary={key: value for key, value in summary.items() if key not in ("nearest_known", "usual_similarity")},
-        classes=cards,
+        classes=classes,
+        batches=[dict(name=batch.root.name, size=len(batch.items)) for batch in batches.entries],
+        ids=project.ids.tolist(),
+        scores=scores(project).tolist(),
+        sources=np.select([project.answered, project.labelled], [1, 2], 0).tolist(),  # guess, answer, known
         skipped=[(_shortened(path)[-300:], re.sub(r"\S*[/\\]\S+[/\\]", "", reason)[:200]) for path, reason in skipped],
     )
 
 
-def describe_photos(project: Project, rows: Iterable[int]) -> dict[int, dict[str, Any]]:
-    """A `box` is x, y, width and height, in shares of its frame."""
-    batches, photos = project.batches, {}
-    for row in map(int, rows):
-        box = batches.items[row].box
-        photos[row] = dict(
-            row=row,
-            path=_shortened(batches.paths[row]),
-            id=int(project.ids[row]),
-            confidence=round(float(project.confidence[row]), 2),
-            answered=bool(project.answered[row]),
-            known=row < batches.num_known,
-        ) | (dict(box=[round(share, 4) for share in box.shares()]) if box else {})
-    return photos
+def scores(project: Project) -> np.ndarray:
+    """[row]: the last fit's confidence, in ten thousandths. An answer leaves it, so a photo keeps its place in a list."""
+    return (10_000 * np.nan_to_num(project.guesses["confidence"])).round().astype(int)
+
+
+def describe_photo(project: Project, row: int) -> dict[str, Any]:
+    """A `box` is x, y, width and height, and then the width and height of its frame."""
+    return dict(path=_shortened(project.batches.paths[row]), box=project.batches.items[row].box)
+
+
+def counted(project: Project, rows: Sequence[int]) -> str:
+    return f"{len(rows):,} {_unit(project)[len(rows) != 1]}"
+
+
+def _unit(project: Project) -> tuple[str, str]:
+    return ("box", "boxes") if any(has_boxes(batch.items) for batch in project.batches.piles) else ("photo", "photos")
 
 
 def _shortened(path: str) -> str:
@@ -74,12 +67,16 @@ def _shortened(path: str) -> str:
     return "/".join(PurePosixPath(path.replace("\\", "/").lstrip("/")).parts[-2:]) if leads_out else path
 
 
-def render_page(view: dict[str, Any], live: bool) -> str:
-    """One file, with the scripts of the `live` page or of the offline report."""
-    return _template().render(view=view, live=live).encode(errors="replace").decode()  # a name need not be Unicode
+def render_page(view: dict[str, Any], own_files: Sequence[Path], is_served: bool) -> str:
+    """One file, with the shared scripts and styles, and then those of the report or of the served page."""
+    files = [*(PAGE / name for name in SHARED_FILES), *own_files]
+    script, style = ("\n".join(f.read_text("utf-8") for f in files if f.suffix == end) for end in (".js", ".css"))
+    page = _template().render(view=view, script=script, style=style, is_served=is_served)
+    return page.encode(errors="replace").decode()  # a name need not be Unicode
 
 
 @cache
 def _template() -> Template:
-    pages = Environment(loader=PackageLoader("mmncd.views", "page"), autoescape=True, undefined=StrictUndefined)
-    return pages.get_template("page.html")
+    pages = Environment(autoescape=True, undefined=StrictUndefined)
+    pages.policies["json.dumps_kwargs"] = dict(separators=(",", ":"))
+    return pages.from_string((PAGE / "page.html").read_text("utf-8"))

@@ -16,13 +16,16 @@ NEIGHBOURS, STRANGERS, STEPS = 10, 20, 200
 
 
 def map_of(store: Store, project: Project) -> dict[int, list[float]]:
-    """x and y for a sample of the pile's rows, in random order. They stay where they are until photos are added."""
+    """x and y for a sample of the pile's rows. They stay where they are until photos are added."""
     basis, start = f"{project.settings.fingerprint} {project.batches.edition}", project.batches.num_known
     if (kept := store.noted("map")) and kept["basis"] == basis:
         return dict(kept["places"])
     data = embedded(store, project)
     known, pile = np.split(np.flatnonzero(data.usable), [data.usable[:start].sum()])
-    if not len(dots := np.random.default_rng(0).permutation(pile)[:MAX_DOTS]):
+    pile = np.random.default_rng(0).permutation(pile)
+    # A week's batch may be small beside all the earlier ones, and it is the one that a person looks for.
+    newest = pile[project.batches.numbers[pile] == len(project.batches.piles)][: MAX_DOTS // 4]
+    if not len(dots := np.r_[newest, pile[~np.isin(pile, newest)]][:MAX_DOTS]):
         return {}
     labels = renumber(np.array(project.batches.known.labels, int)[known])
     seen = sample_by_class(labels, KNOWN_ROWS, seed=0)

@@ -1,75 +1,79 @@
-// The map: one dot for each photo of a sample.
+// The map: one dot for each photo of a sample. `mode.places` has each one's row, and its x and y from 0 to 1.
 
-const map = $("#map");
-const preview = $("#preview");
-let dots = []; // { row, x, y, circle }
+const CAPTIONS = 28;
+const REACH = 0.05; // how near the pointer must be to a dot, as a share of the map
 
-function draw(tag, attributes) {
-  const element = document.createElementNS(map.namespaceURI, tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  return map.appendChild(element);
+const dots = derived(
+  () => [mode.places(), members()],
+  (places, shown) => {
+    const passes = new Set([...shown.values()].flat());
+    const all = (places ?? []).map(([row, x, y]) => ({ row, x, y }));
+    const inside = all.filter(({ row }) => passes.has(row));
+    const groups = [...Map.groupBy(inside, ({ row }) => classOf(row))];
+    const width = Math.min(0.018, 0.44 / Math.sqrt(all.length || 1)); // just under the gap that the layout leaves
+    return { inside, groups, outside: all.filter(({ row }) => !passes.has(row)), width, isSample: inside.length < passes.size };
+  },
+);
+
+const outline = (some) => some.map(({ x, y }) => `M${x} ${y}h0`).join("");
+
+// While the mouse is over a class's card or caption, the dots of the other classes fade.
+const lighting = ({ id }) => ({
+  onpointerenter: ({ pointerType }) => pointerType === "mouse" && update({ lit: id }),
+  onpointerleave: () => update({ lit: null }),
+});
+
+function dotAt({ currentTarget, clientX, clientY }) {
+  const { x, y } = new DOMPoint(clientX, clientY).matrixTransform(currentTarget.getScreenCTM().inverse());
+  const distance = (dot) => (dot ? Math.hypot(dot.x - x, dot.y - y) : REACH);
+  return dots().inside.reduce((best, dot) => (distance(dot) < distance(best) ? dot : best), null);
 }
 
-// `places` has each row's x and y, from 0 to 1.
-function drawMap(places) {
-  const entries = Object.entries(places);
-  const r = Math.min(9, 220 / Math.sqrt(entries.length)); // just under half the gap that the layout leaves
-  if (entries.length !== dots.length) {
-    dots = entries.map(([row, [x, y]]) => ({ row: Number(row), x: 1000 * x, y: 1000 * y }));
-    for (const dot of dots) dot.circle = draw("circle", { cx: dot.x, cy: dot.y, r });
-  }
-  $("#dots").textContent = dots.length < view.summary.num_images ? `a sample of ${number(dots.length)}` : "every image";
-  colourMap();
-}
-
-function colourMap() {
-  for (const { row, circle } of dots) circle.style.fill = photos[row].id === JUNK ? "none" : colourOf(classes.get(photos[row].id));
-  for (const caption of $$("text", map)) caption.remove();
-  for (const item of newClasses().slice(0, OVERVIEW)) {
-    const own = dots.filter((dot) => photos[dot.row].id === item.id);
-    if (!own.length) continue;
-    const quantile = (axis, share) => own.map((dot) => dot[axis]).sort((a, b) => a - b)[Math.floor(own.length * share)];
-    const caption = draw("text", { x: Math.min(Math.max(quantile("x", 0.5), 70), 930), y: quantile("y", 0.2) - 28 });
-    const name = titleOf(item);
-    caption.textContent = name.length > 18 ? `${name.slice(0, 17)}…` : name;
-  }
-}
-
-// While the mouse is over `element`, the dots of other classes fade.
-function highlighting(element, id) {
-  const fade = (group) => {
-    for (const { row, circle } of dots) circle.classList.toggle("faded", Boolean(group) && classes.get(photos[row].id)?.group !== group);
+function mapPanel() {
+  const { inside, groups, outside, width, isSample } = dots();
+  const pointed = inside.find(({ row }) => row === state.pointed);
+  const isLit = groups.some(([item]) => item.id === state.lit);
+  const props = {
+    viewBox: "0 0 1 1",
+    "stroke-width": width,
+    role: "img",
+    "aria-label": "Map of the pile",
+    onpointermove: (event) => event.pointerType === "mouse" && dotAt(event)?.row !== state.pointed && update({ pointed: dotAt(event)?.row }),
+    onpointerleave: () => update({ pointed: null }),
+    onclick: (event) => dotAt(event) && update({ pointed: null, viewer: { rows: [dotAt(event).row], index: 0 } }),
   };
-  element.onpointerenter = ({ pointerType }) => pointerType === "mouse" && fade(classes.get(id)?.group);
-  element.onpointerleave = () => fade(null);
-  return element;
+  const path = ([item, own]) => h("path.dots", { key: item.id, d: outline(own), style: colourOf(item), "data-faded": isLit && state.lit !== item.id });
+  return section(
+    "map",
+    "Map",
+    `${isSample ? "a sample of " : ""}${photos(inside.length)}`,
+    h(
+      "div.panel",
+      h(
+        "div.map",
+        h("svg", props, h("path.outside", { d: outline(outside) }), groups.map(path), pointed && h("circle", { cx: pointed.x, cy: pointed.y, r: width * 0.8 })),
+        captions(groups),
+        pointed && preview(pointed),
+      ),
+      h("p", "Similar photos lie close together, and known classes are grey. A dot opens its photo, and a name its class."),
+    ),
+  );
 }
 
-function dotAt(event) {
-  const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(map.getScreenCTM().inverse());
-  const distance = (dot) => (dot ? Math.hypot(dot.x - x, dot.y - y) : 40);
-  return dots.reduce((best, dot) => (distance(dot) < distance(best) ? dot : best), null);
+// They are text of the page's own size, whatever the map's. One that would cover another is left out.
+function captions(groups) {
+  const [side, placed] = [$(".map")?.clientWidth || 300, []];
+  const quantile = (own, axis, share) => own.map((dot) => dot[axis]).sort((a, b) => a - b)[Math.floor(own.length * share)];
+  for (const [item, own] of groups.toSorted(([a, some], [b, others]) => b.isNew - a.isNew || others.length - some.length).slice(0, CAPTIONS)) {
+    const half = (Math.min(titleOf(item).length, 15) * 4 + 4) / side;
+    const [x, y] = [Math.min(Math.max(quantile(own, "x", 0.5), half), 1 - half), Math.max(quantile(own, "y", 0.2) - 16 / side, 0)];
+    if (placed.every((other) => Math.abs(other.x - x) > other.half + half || Math.abs(other.y - y) > 18 / side)) placed.push({ item, x, y, half });
+  }
+  return placed.map(({ item, x, y }) => {
+    const props = { key: item.id, style: `left: ${100 * x}%; top: ${100 * y}%`, onclick: () => goToClass(item), ...lighting(item) };
+    return h("button.caption", props, titleOf(item));
+  });
 }
 
-function showPreview(dot, event) {
-  $(".pointed", map)?.classList.remove("pointed");
-  preview.hidden = !dot;
-  if (!dot) return;
-  const photo = photos[dot.row];
-  dot.circle.classList.add("pointed");
-  $("img", preview).src = source.thumbnail(dot.row);
-  $("b", preview).textContent = titleOf(classes.get(photo.id));
-  $("span", preview).textContent = `Confidence ${photo.confidence.toFixed(2)}`;
-  $("bdi", preview).textContent = photo.path;
-  const beside = (at, size, room) => Math.max(4, at + size + 24 < room ? at + 16 : at - size - 16);
-  preview.style.left = `${beside(event.clientX, preview.offsetWidth, innerWidth)}px`;
-  preview.style.top = `${beside(event.clientY, preview.offsetHeight, innerHeight)}px`;
-}
-
-map.onpointermove = (event) => event.pointerType === "mouse" && showPreview(dotAt(event), event);
-map.onpointerleave = () => showPreview(null);
-map.onclick = (event) => {
-  const dot = dotAt(event);
-  showPreview(null);
-  if (dot) showPhoto(dot.row);
-};
+const preview = ({ row, x, y }) =>
+  h("figure#preview", { style: `${x > 0.5 ? "left" : "right"}: 0; ${y > 0.5 ? "top" : "bottom"}: 0` }, picture(row), h("b", titleOf(classOf(row))), standing(row));

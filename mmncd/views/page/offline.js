@@ -1,51 +1,63 @@
-// The report as a file: its photos are within it, and the browser keeps the names.
+// The report as a file, with its photos within it. It shows the project as it is: a typed name is only ever a draft.
 
-const surestFirst = Object.values(view.photos).filter((photo) => !photo.known);
-surestFirst.sort((a, b) => b.confidence - a.confidence);
-const byClass = Map.groupBy(surestFirst, (photo) => photo.id);
-// One entry for each class, so that two tabs never overwrite each other's names. A name that the project has been
-// given since makes another key, and so wins.
-const given = new Map(view.classes.map((item) => [item.id, item.name]));
-const storageKey = (item) => `mmncd-${view.summary.run}-${item.label}${given.get(item.id) && `-${given.get(item.id)}`}`;
+const asImage = (webp) => webp && `data:image/webp;base64,${webp}`;
 
-const source = {
-  namesAtOnce: true,
-  thumbnail: (row) => `data:image/webp;base64,${photos[row].webp}`,
-  frame: (row) => `data:image/webp;base64,${view.frames[photos[row].frame] ?? photos[row].webp}`,
-  available: (item) => byClass.get(item.id)?.length ?? 0,
-  members: async (id) => (byClass.get(id) ?? []).map((photo) => photo.row),
-  decorate: (tile) => tile,
-  toolsFor: () => [],
-  rename(id, name) {
-    classes.get(id).name = plain(name);
-    // Browsers may deny storage to a local file. The page then works without it.
-    try {
-      localStorage.setItem(storageKey(classes.get(id)), plain(name));
-    } catch {}
-    render();
-  },
-};
+Object.assign(mode, {
+  advice: "Check each class by eye, then name it.",
+  draftWords: "A draft: the project gets it from Save names.",
+  tabs: () => [classesTab],
+  has: (row) => row in state.view.photos,
+  details: (row) => state.view.photos[row],
+  thumbnail: (row) => asImage(state.view.photos[row].webp),
+  frame: (row) => asImage(state.view.frames[state.view.photos[row].frame]),
+  places: () => state.view.places,
+  canName: (item) => item.isNew,
+  keepDraft,
+  buttons: () => h("button.primary#save", { disabled: !Object.keys(state.drafts).length, onclick: saveNames }, "Save names"),
+  aside: () =>
+    h(
+      "div.panel",
+      h("p", "After ", h("b", "Save names"), ", give them to the project:"),
+      h("code", "mmncd refit DIR --names names.csv"),
+      h("p", "To move photos, split classes and let the model learn:"),
+      h("code", "mmncd review DIR"),
+    ),
+});
 
-function recall() {
+// One entry for each class, so that two tabs never overwrite each other's. Browsers may deny storage to a local file.
+const draftKey = ({ label }) => `mmncd draft ${state.view.summary.run} ${label}`;
+
+function keepDraft(id) {
+  const item = classes().get(id);
   try {
-    for (const item of newClasses()) item.name = localStorage.getItem(storageKey(item)) ?? item.name;
+    if (id in state.drafts) localStorage.setItem(draftKey(item), JSON.stringify({ was: item.name, name: state.drafts[id] }));
+    else localStorage.removeItem(draftKey(item));
   } catch {}
-  render();
 }
 
-// The same form as write_table in files/tables.py.
+// A draft ends once the project has given its class a name.
+function recallDrafts() {
+  const drafts = {};
+  try {
+    for (const item of newClasses()) {
+      const draft = JSON.parse(localStorage.getItem(draftKey(item)));
+      if (draft?.was === item.name) drafts[item.id] = draft.name;
+    }
+  } catch {}
+  update({ drafts });
+}
+
+// The same form as write_table in files/tables.py. With `run` and `was`, a file from an old report is noticed.
 function saveNames() {
-  const guard = (text) => (/^'*[-=+@\s]/.test(text) ? `'${text}` : text);
-  const cell = (text) => `"${guard(text).replaceAll('"', '""')}"`;
-  const rows = newClasses().map((item) => `${cell(item.label)},${cell(item.name && titleOf(item.group[0]))},${view.summary.run}\r\n`);
-  const text = `label,name,run\r\n${rows.join("")}`;
+  const cell = (text) => `"${(/^'*[-=+@\s]/.test(text) ? `'${text}` : text).replaceAll('"', '""')}"`;
+  const row = (item) => [item.label, plain(state.drafts[item.id] ?? ""), state.view.summary.run, titleOf(item)].map(cell).join();
+  const rows = newClasses().filter((item) => item.id in state.drafts || !item.name).map(row);
+  const text = ["label,name,run,was", ...rows, ""].join("\r\n");
   const file = new Blob([/[^\0-\x7f]/.test(text) ? "\ufeff" : "", text], { type: "text/csv" });
-  make("a", { href: URL.createObjectURL(file), download: "names.csv" }).click();
+  Object.assign(document.createElement("a"), { href: URL.createObjectURL(file), download: "names.csv" }).click();
 }
 
 function start() {
-  recall();
-  drawMap(view.places);
-  addEventListener("storage", recall);
-  Object.assign($("#save"), { onclick: saveNames, disabled: !newClasses().length });
+  recallDrafts();
+  addEventListener("storage", recallDrafts);
 }

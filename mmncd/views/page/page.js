@@ -1,286 +1,104 @@
-// What the offline report and the served page share. offline.js or live.js supplies `source` and `start`.
-// Users' text reaches the page only through textContent, value and attributes, never as markup.
-"use strict";
+// The whole page, drawn from the state, and its tab of classes.
 
-const $ = (selector, root = document) => root.querySelector(selector);
-const $$ = (selector, root = document) => [...root.querySelectorAll(selector)];
-function make(tag, properties = {}, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children.filter((child) => child || child === 0));
-  return element;
-}
-const number = (value) => value.toLocaleString("en");
-const counted = (value, one, many = `${one}s`) => `${number(value)} ${value === 1 ? one : many}`;
-const plain = (name) => name.normalize("NFC").trim().split(/\s+/).join(" ");
-const sameName = (name) => plain(name).toLowerCase();
+const OVERVIEW = 14; // new classes that get a cover photo
 
-const JUNK = -2;
-const OVERVIEW = 28; // new classes that get a cover photo and a caption on the map
-let view = JSON.parse($("#data").textContent);
-const photos = {}; // by row: every photo that the page has met
-const cards = new Map(); // by class id
-let classes = new Map(); // by class id
-const titleOf = (item) => item?.name || item?.label || "";
-const newClasses = () => view.classes.filter((item) => item.isNew);
+// The tab that is open is the one that was asked for, or else the first. `mode.tabs` has those on offer.
+const tab = () => mode.tabs().find(({ id }) => id === state.tab) ?? mode.tabs()[0];
 
-// ---- The whole page
-
-function render() {
-  Object.assign(photos, view.photos);
-  classes = new Map(view.classes.map((item) => [item.id, item]));
-  // Offline, classes of one name are merged only once the names are used. A known class leads its group.
-  const groups = Map.groupBy(view.classes, (item) => (item.id === JUNK ? JUNK : sameName(titleOf(item))));
-  for (const group of groups.values()) for (const item of group) item.group = group;
-  renderFigures([...groups.values()].filter(([first]) => first.id !== JUNK));
-  renderCards();
-  renderOverview();
-  colourMap();
-  $("#progress").textContent = `${newClasses().filter((item) => item.name).length} of ${newClasses().length} named`;
-}
-
-function colourOf(item) {
-  const [{ id, isNew }] = item?.group ?? [{}];
-  // Steps of the golden angle keep any number of hues far apart.
-  return isNew ? `oklch(${[0.6, 0.76, 0.68][id % 3]} 0.16 ${260 + id * 137.5})` : "var(--grey)";
-}
-
-const sizeOf = (items) => items.reduce((sum, item) => sum + item.size, 0);
-
-function renderFigures(groups) {
-  const { summary } = view;
-  const fresh = groups.filter(([first]) => first.isNew);
-  const known = groups.filter(([first]) => !first.isNew);
-  const range = summary.num_new_range.join(" to ");
-  const figure = (title, value, note) => make("div", {}, make("dt", {}, title), make("dd", {}, make("b", {}, value), note));
-  const check = summary.self_check;
-  $("h1 span").textContent = `${fresh.length ? counted(fresh.length, "new class", "new classes") : "No new classes"} in`;
-  $("dl").replaceChildren(
-    figure("New classes", number(fresh.length), `${summary.num_new_estimated ? "likely" : "the estimate is"} ${range}`),
-    figure("Images in new classes", number(sizeOf(fresh.flat())), `of ${number(summary.num_images)} read`),
-    figure("Images in known classes", number(sizeOf(known.flat())), `in ${known.filter(sizeOf).length} of ${known.length} classes`),
-    figure("Left out", number(summary.num_skipped + summary.num_junk), `${summary.num_skipped} skipped, ${summary.num_junk} junk`),
-    check === null
-      ? figure("Self-check", "–", "needs more known classes")
-      : figure("Self-check", `${Math.round(100 * check)}%`, "right on hidden known classes"),
+function draw() {
+  const [{ problems = [], view }, { id, content, hasMap }] = [state, tab()];
+  const dialogs = (mode.dialogs?.() ?? [state.viewer && viewer()]).filter(Boolean);
+  const dock = mode.dock?.(dialogs.length > 0);
+  if (dock) dialogs.at(-1)?.children.push(dock); // only the top dialog can be reached
+  const page = h(
+    "div",
+    h("nav", h("div.wide", h("strong", "mmncd"), tabBar(), mode.buttons())),
+    h(
+      "div.wide.columns",
+      h("main", { key: id, tabindex: -1 }, problems.map((text) => h("p.warning", { role: "alert" }, text)), content()),
+      hasMap && h("aside", mapPanel(), mode.aside()),
+    ),
+    h("footer.wide", `Method ${view.summary.method} · backbone `, h("bdi", view.summary.backbone), " · assignments.csv lists the whole pile"),
+    nameList(),
+    dialogs.length ? dialogs : dock,
   );
-  $("#warnings").replaceChildren(...[...(view.problems ?? []), ...summary.warnings].map((text) => make("p", { className: "warning" }, text)));
+  keepingFocus(() => patch($("#page"), page.children));
+  guardDialogs();
 }
 
-function renderOverview() {
-  const button = (item, tag, ...children) => {
-    const element = make(tag, { onclick: () => goTo(item.id), title: `${titleOf(item)}: ${item.size}` }, ...children);
-    element.style.setProperty("--colour", colourOf(item));
-    return highlighting(element, item.id);
+function tabBar() {
+  const button = ({ id, title }) => h("button", { key: id, "aria-current": id === tab().id && "page", onclick: () => openTab(id) }, title);
+  return h("div.tabs", mode.tabs().length > 1 && mode.tabs().map(button));
+}
+
+const heading = (title, note) => h("header.top", h("h1", title), note && h("p", note));
+
+function filters({ batch = true } = {}) {
+  const { sources, batches } = state.view;
+  const choice = (name, title, options) => {
+    const onchange = ({ target }) => update({ filter: { ...state.filter, [name]: target.value } });
+    const all = [["", `Any ${name}`], ...options].map(([value, text]) => h("option", { value }, text));
+    return h("select", { key: name, "aria-label": title, "data-set": state.filter[name] !== "", value: state.filter[name], onchange }, all);
   };
-  const covers = newClasses().filter((item) => photos[item.example]);
-  $("#covers").replaceChildren(
-    ...covers.slice(0, OVERVIEW).map((item) => button(item, "button", picture(item.example), make("span", {}, titleOf(item)))),
+  const piles = [...batches.keys()].slice(1).reverse();
+  const copies = sources.includes(KNOWN, batches[0].size) ? [[KNOWN, "Copies of known photos"]] : [];
+  return h(
+    "div.filters",
+    batch && piles.length > 1 && choice("batch", "Batch", piles.map((number) => [number, `Batch ${number}, ${batches[number].name}`])),
+    choice("source", "Source", [[GUESS, "Guesses"], [ANSWER, "Your answers"], ...copies]),
+    choice("confidence", "Confidence", [["0-50", "Under 50% sure"], ["0-80", "Under 80% sure"], ["80-101", "80% sure or more"]]),
+    tab().hasMap && h("button.link.to-map", { onclick: () => $("#map").scrollIntoView() }, "Map"),
   );
-  const shares = [...newClasses(), ...view.classes.filter((item) => !item.isNew && item.size)];
-  $("#shares").replaceChildren(...shares.map((item) => button(item, "i")));
-  shares.forEach((item, index) => ($("#shares").children[index].style.flex = item.size));
 }
 
-// ---- Cards. Each outlives a change, so that a field keeps its focus and a list its length.
+// ---- The tab of classes
 
-function renderCards() {
-  const shown = view.classes.filter((item) => item.size);
-  for (const [id, card] of cards) {
-    if (classes.get(id)?.size) continue;
-    card.remove();
-    cards.delete(id);
-  }
-  const sections = Map.groupBy(shown, (item) => (item.isNew ? "new" : item.id === JUNK ? "junk" : "known"));
-  for (const name of ["new", "known", "junk"]) {
-    const items = sections.get(name) ?? [];
-    const box = $(`#${name} .cards`);
-    items.forEach((item, index) => {
-      if (!cards.has(item.id)) cards.set(item.id, makeCard(item, name));
-      if (box.children[index] !== cards.get(item.id)) box.insertBefore(cards.get(item.id), box.children[index] ?? null);
-      fillCard(item);
-    });
-    if (name === "junk") $("#junk").hidden = !items.length;
-    else $(`#${name} .empty`).hidden = items.length > 0;
-  }
+const classesTab = { id: "classes", title: "Classes", hasMap: true, content: allClasses };
+
+function allClasses() {
+  const { title, summary, classes: items } = state.view;
+  const count = newClasses().length;
+  const orElse = (text) => (Object.values(state.filter).some(Boolean) ? "None passes the filters." : text);
+  const old = items.filter((item) => !item.isNew && item.id !== JUNK);
+  return [
+    heading([count ? counted(count, "new class", "new classes") : "No new classes", " in ", h("bdi", title), lastBatch() > 1 && " and later"], mode.advice),
+    figures(),
+    summary.warnings.map((text) => h("p.warning", text)),
+    covers(),
+    filters(),
+    cardSection("new", "New classes", newClasses(), members(), { empty: orElse("The whole pile fits the known classes.") }),
+    cardSection("old", "Known classes in the pile", old, members(), {
+      empty: orElse(summary.all_new ? "The run was told that the pile holds none." : "None was found."),
+    }),
+    cardSection("junk", "Discarded", [classes().get(JUNK)], members(), { note: "left out of learning and of exports" }),
+    skipped(),
+  ];
 }
 
-function makeCard({ id, label, isNew }, kind) {
-  const input = isNew && make("input", { dir: "auto", autocomplete: "off", placeholder: "Name this class" });
-  if (input) {
-    input.ariaLabel = `Name for ${label}`;
-    input.setAttribute("list", "names");
-    input.onfocus = suggestNames;
-    for (const type of ["input", "change", "blur"]) input.addEventListener(type, () => (input.isTyping = type === "input"));
-    input[source.namesAtOnce ? "oninput" : "onchange"] = () => source.rename(id, input.value);
-    input.onkeydown = (event) => {
-      if (event.key !== "Enter" || event.isComposing) return;
-      const next = newClasses()[newClasses().findIndex((item) => item.id === id) + 1];
-      if (next) goTo(next.id);
-      else input.blur();
-    };
-  }
-  const heading = make("h3", {}, make("i", { className: "dot" }), make("bdi"));
-  const more = make("button", { className: "link more", onclick: () => expand(id, card.pages ? 0 : 1) });
-  const card = make(
-    "article",
-    { className: `card ${kind}`, pages: 0 },
-    make("header", {}, heading, input, make("span", { className: "size" })),
-    make("p", { className: "merged" }),
-    make("div", { className: "featured" }),
-    make("div", { className: "photos all", hidden: true }),
-    make("button", { className: "link further", hidden: true, onclick: () => expand(id, card.pages + 1) }),
-    make("footer", {}, make("span", { className: "nearest" }), ...source.toolsFor(id), more),
+function figures() {
+  const { summary, unit } = state.view;
+  const figure = (title, value, note) => h("div", h("dt", title), h("dd", h("b", value), note));
+  const sum = (sizes) => numeral(Object.values(sizes).reduce((total, size) => total + size, 0));
+  const Units = unit[1][0].toUpperCase() + unit[1].slice(1);
+  return h(
+    "dl",
+    figure("New classes named", `${newClasses().filter((item) => item.name).length} of ${summary.num_new}`, `likely ${[...new Set(summary.num_new_range)].join(" to ")}`),
+    figure(`${Units} in new classes`, sum(summary.cluster_sizes), `of ${numeral(summary.num_images)}`),
+    figure("In known classes", sum(summary.known_sizes), `${numeral(summary.num_junk)} junk, ${numeral(summary.num_skipped)} skipped`),
+    summary.self_check !== null && figure("Self-check", percent(summary.self_check), "on hidden known classes"),
   );
-  card.dataset.label = label;
-  return highlighting(card, id);
 }
 
-function fillCard(item) {
-  const card = cards.get(item.id);
-  const input = $("input", card);
-  const [leader] = item.group;
-  const others = item.group.filter((other) => other !== item).map((other) => other.label);
-  card.style.setProperty("--colour", colourOf(item));
-  if (input && !input.isTyping) input.value = item.name;
-  $("h3 bdi", card).textContent = item.isNew ? item.label : titleOf(item);
-  $(".size", card).textContent = counted(item.size, "image");
-  $(".merged", card).hidden = !item.isNew || !others.length;
-  $(".merged", card).textContent = leader.isNew
-    ? `Merged with ${others.join(", ")}: ${number(sizeOf(item.group))} images in all`
-    : `Joins the known class ${titleOf(leader)}`;
-
-  const nearest = classes.get(item.nearest);
-  const featured = [...item.typical, ...item.doubtful];
-  const content = JSON.stringify([item.size, titleOf(nearest), featured.map((row) => photos[row]), card.pages && view.version]);
-  if (card.content === content) return;
-  card.content = content;
-  const part = (className, title, rows) =>
-    rows.length && make("div", { className }, make("h4", {}, title), make("div", { className: "photos" }, ...tiles(rows)));
-  const parts = [part("typical", item.id === JUNK ? "" : "Most typical", item.typical), part("doubtful", "Most doubtful", item.doubtful)];
-  refill($(".featured", card), parts.filter(Boolean));
-  $(".nearest", card).replaceChildren(
-    ...(nearest ? [picture(nearest.example), make("span", {}, "Nearest known class ", make("bdi", {}, titleOf(nearest)))] : []),
-  );
-  expand(item.id, card.pages);
+function covers() {
+  const cover = (item) =>
+    h("button", { key: item.id, style: colourOf(item), onclick: () => goToClass(item), ...lighting(item) }, picture(examplesOf(item)[0]), h("span", titleOf(item)));
+  return h("div#covers", newClasses().slice(0, OVERVIEW).map(cover));
 }
 
-// Show the first `pages` of a class's photos, or with none its typical and doubtful ones.
-async function expand(id, pages) {
-  const card = cards.get(id);
-  const item = classes.get(id);
-  const available = source.available(item);
-  const turn = (card.turn = Symbol());
-  card.pages = pages;
-  const rows = pages ? await source.members(id, pages) : [];
-  if (card.turn !== turn) return;
-  refill($(".all", card), tiles(rows));
-  $(".all", card).hidden = !pages;
-  $(".featured", card).hidden = pages > 0;
-  $(".further", card).hidden = !pages || rows.length >= available;
-  $(".further", card).textContent = `Show more (${number(rows.length)} of ${number(available)} shown)`;
-  const more = $(".more", card);
-  more.hidden = !pages && available <= 3;
-  more.textContent = pages ? "Show fewer" : `Show ${available === item.size ? "all" : "a sample of"} ${number(available)}`;
-  more.ariaExpanded = pages > 0;
+function skipped() {
+  const { skipped: files, summary } = state.view;
+  const note = files.length < summary.num_skipped && `the first ${files.length}; skipped.csv has all ${numeral(summary.num_skipped)}`;
+  const rows = files.slice(0, state.shown.skipped ?? PAGE).map((cells) => h("tr", cells.map((text) => h("td", h("bdi", text)))));
+  const table = h("table", h("tr", h("th", "File"), h("th", "Reason")), rows);
+  return files.length > 0 && section("skipped", "Skipped files", note, table, showMore("skipped", files.length));
 }
-
-// Replace tiles. The keyboard's focus stays on the same photo, or else at the same place.
-function refill(box, children) {
-  const before = $$(".open", box);
-  const index = before.indexOf(document.activeElement);
-  box.replaceChildren(...children);
-  if (index < 0) return;
-  const after = $$(".open", box);
-  (after.find((other) => other.row === before[index].row) ?? after[Math.min(index, after.length - 1)])?.focus({ preventScroll: true });
-}
-
-function goTo(id) {
-  const card = cards.get(id);
-  card?.scrollIntoView({ block: "start" });
-  $("input", card)?.focus({ preventScroll: true });
-}
-
-function suggestNames() {
-  const named = view.classes.filter((item) => item.id !== JUNK && (item.name || !item.isNew));
-  $("#names").replaceChildren(...[...new Set(named.map(titleOf))].map((value) => make("option", { value })));
-}
-
-// ---- Photos
-
-function picture(row, alt = "") {
-  return photos[row] ? make("img", { loading: "lazy", src: source.thumbnail(row), alt, draggable: false }) : "";
-}
-
-function tiles(rows, caption) {
-  const present = rows.filter((row) => photos[row]);
-  return present.map((row) => {
-    const open = make("button", { className: "open", row, onclick: () => showPhoto(row, present) }, picture(row, photos[row].path));
-    const tile = make("div", { className: "tile", row }, open, caption && make("small", { title: caption(row) }, caption(row)));
-    return source.decorate(tile);
-  });
-}
-
-const viewer = $("#viewer");
-
-// A photo as large as there is one, or a box beside its frame. A thumbnail stands in while the photo loads.
-function showLarge(dialog, row) {
-  const [image, canvas, { box }] = [$(".large", dialog), $(".frame", dialog), photos[row]];
-  Object.assign(image, { src: source.thumbnail(row), row });
-  Object.assign(canvas, { hidden: !box, width: 0 });
-  const frame = make("img", { src: source.frame(row) });
-  frame.onload = () => image.row === row && (box ? markBox(canvas, frame, box) : (image.src = frame.src));
-}
-
-function markBox(canvas, frame, [x, y, across, down]) {
-  const scale = 1600 / Math.max(frame.width, frame.height);
-  const { width, height } = Object.assign(canvas, { width: frame.width * scale, height: frame.height * scale });
-  const pen = canvas.getContext("2d");
-  pen.drawImage(frame, 0, 0, width, height);
-  for (const [strokeStyle, lineWidth] of [["#000", 14], ["#ffd60a", 7]]) {
-    Object.assign(pen, { strokeStyle, lineWidth }).strokeRect(x * width, y * height, across * width, down * height);
-  }
-}
-
-// Open a photo, with `rows` to step through.
-function showPhoto(row, rows = [row]) {
-  const photo = photos[row];
-  const status = photo.answered ? "your answer" : photo.known ? "a known photo" : `confidence ${photo.confidence.toFixed(2)}`;
-  Object.assign(viewer, { row, rows });
-  $("b", viewer).textContent = titleOf(classes.get(photo.id));
-  $(".soft", viewer).textContent = status;
-  $(".path", viewer).textContent = photo.path;
-  showLarge(viewer, row);
-  for (const [name, by] of [["previous", -1], ["next", 1]]) {
-    const other = rows[rows.indexOf(row) + by];
-    Object.assign($(`.${name}`, viewer), { ariaDisabled: other === undefined, onclick: () => other !== undefined && showPhoto(other, rows) });
-  }
-  if (!viewer.open) {
-    viewer.showModal();
-    $(".close", viewer).focus();
-  }
-  viewer.dispatchEvent(new Event("photo"));
-}
-
-viewer.onkeydown = ({ key }) => $({ ArrowLeft: ".previous", ArrowRight: ".next" }[key] ?? "none", viewer)?.click();
-for (const dialog of $$("dialog")) {
-  $(".close", dialog).onclick = () => dialog.close();
-  dialog.onclick = ({ target, offsetX: x, offsetY: y }) => {
-    const isOutside = x < 0 || y < 0 || x > dialog.offsetWidth || y > dialog.offsetHeight;
-    if (target === dialog && isOutside) dialog.close();
-  };
-}
-
-// Arrows go from photo to photo.
-document.addEventListener("keydown", (event) => {
-  const { key, target, altKey } = event;
-  const [x, y] = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[key] ?? [];
-  if (x === undefined || altKey || !target.matches("main .open")) return;
-  event.preventDefault();
-  const all = $$("main .open").filter((other) => other.offsetParent);
-  const from = target.getBoundingClientRect();
-  const distance = (other) => {
-    const to = other.getBoundingClientRect();
-    return (to.y - from.y) * y > 5 ? Math.abs(to.y - from.y) * 10 + Math.abs(to.x - from.x) : Infinity;
-  };
-  (x ? all[all.indexOf(target) + x] : all.reduce((best, other) => (distance(other) < distance(best) ? other : best), target))?.focus();
-});
