@@ -114,7 +114,8 @@ def export(
         message = f"{len(skipped)} image(s) are gone or have changed, such as {skipped[0][0]}. {listing} lists them."
         warnings.warn(message, stacklevel=2)
     by_side = "".join(f", {sides.count(side)} for {side}" for side in SIDES.get(len(shares), ()))
-    logger.info("Wrote %d images in %d classes to %s%s.", len(rows), len(sizes), out, by_side)
+    unit = "boxes" if has_boxes(image.item for image in images) else "images"
+    logger.info("Wrote %d %s in %d classes to %s%s.", len(rows), unit, len(sizes), out, by_side)
     return sizes
 
 

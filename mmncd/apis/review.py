@@ -40,12 +40,9 @@ def review(result: str | Path, *, port: int = 0, browser: bool = True, device: s
         project = store.load()
         complete(store, project.settings.fingerprint, project.batches.entries)
         renew(store)
-        with closing(Session(store)) as session:
+        with closing(Session(store)) as session, closing(Jobs(store.folder, device)) as jobs:
             for problem in session.problems:
                 warnings.warn(problem, stacklevel=2)
-            try:
-                serve(session, jobs := Jobs(store.folder, device), listener, announce)
-            finally:
-                jobs.stop()
+            serve(session, jobs, listener, announce)
         with suppress(OSError):  # the terminal may be gone
             print("\nStopped. Every change is saved. The result's files are brought up to date.", flush=True)

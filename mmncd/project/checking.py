@@ -34,7 +34,9 @@ def with_verdict(project: Project, row: int, number: int | None) -> Project:
     now = current_round(project)
     earlier = [past for past in project.checks if past is not now]
     is_right = number is not None and project.classes.roots[number] == project.ids[row]
-    checked = replace(project, checks=(*earlier, now._replace(checked=now.checked + 1, right=now.right + int(is_right))))
+    checked = replace(
+        project, checks=(*earlier, now._replace(checked=now.checked + 1, right=now.right + int(is_right)))
+    )
     return checked if number is None else checked.answer([(row, number)])
 
 

@@ -39,6 +39,8 @@ class Jobs:
         if self._last:
             self._last.stop()
 
+    close = stop
+
     def describe(self) -> dict[str, Any] | None:
         return self._last and self._last.describe()
 
@@ -69,7 +71,7 @@ class Job:
         with self._process as process:
             for line in filter(None, map(str.strip, process.stdout or ())):  # a bar's carriage return ends a line too
                 if bar := BAR.fullmatch(line):
-                    self._progress = bar[1] + bar[3], int(bar[2])
+                    self._progress = (bar[1] + bar[3], int(bar[2])) if bar[2] != "100" else None  # more may follow
                 elif self.state == "running":
                     self._lines.append(line)
         if self.state == "running":

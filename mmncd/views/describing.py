@@ -22,13 +22,18 @@ def describe(project: Project) -> dict[str, Any]:
     """With a few numbers for every row, from which the page makes its lists. So a filter needs no server."""
     findings, settings, batches = project.findings, project.settings, project.batches
     nearest = {new: int(project.classes.roots[known]) for new, known in findings.nearest_known}
-    classes = [
-        dict(id=number, label=item.label, name=item.name, isNew=item.is_new, nearest=nearest.get(number))
-        | dict(size=int(project.sizes[number]))
-        for number, item in zip(project.present, map(project.classes.__getitem__, project.present), strict=True)
-    ]
-    classes.append(dict(id=JUNK, label="Junk", name="", isNew=False, size=int(np.sum(project.ids == JUNK))))
     summary = vars(findings) | vars(settings) | dict(backbone=_shortened(settings.backbone)) | project.counts()
+
+    def card(number: int) -> dict[str, Any]:
+        item, size = project.classes[number], int(project.sizes[number])
+        return dict(
+            id=number, label=item.label, name=item.name, isNew=item.is_new, size=size, nearest=nearest.get(number)
+        )
+
+    classes = [
+        *map(card, project.present),
+        dict(id=JUNK, label="Junk", name="", isNew=False, size=summary["num_junk"]),
+    ]
     skipped = list(batches.skipped.items())[:MAX_SKIPPED]
     return dict(
         title=batches.piles[0].root.name,
@@ -44,7 +49,7 @@ def describe(project: Project) -> dict[str, Any]:
 
 
 def scores(project: Project) -> np.ndarray:
-    """[row]: the last fit's confidence, in ten thousandths. An answer leaves it, so a photo keeps its place in a list."""
+    """[row]: the last fit's confidence, in ten thousandths. An answer leaves it, so that lists keep their order."""
     return (10_000 * np.nan_to_num(project.guesses["confidence"])).round().astype(int)
 
 

@@ -1,6 +1,15 @@
 // What a person does to photos and classes, by pointer or by key.
 
-const KEY_HELP = [["Arrows", "go"], ["Enter", "opens"], ["Space", "selects"], ["M", "moves"], ["C", "confirms"], ["X", "discards"], ["F", "finds more"], ["U", "undoes"]];
+const KEY_HELP = [
+  ["Arrows", "go"],
+  ["Enter", "opens"],
+  ["Space", "selects"],
+  ["M", "moves"],
+  ["C", "confirms"],
+  ["X", "discards"],
+  ["F", "finds more"],
+  ["U", "undoes"],
+];
 
 // ---- Selection
 
@@ -17,14 +26,23 @@ function choose(open, toHere) {
   const all = $$("main .open").filter((other) => other.offsetParent);
   const [from, to] = [all.findIndex((other) => rowOf(other) === state.anchor), all.indexOf(open)];
   const isRange = toHere && from >= 0 && state.selected.size > 0;
-  select((isRange ? all.slice(Math.min(from, to), Math.max(from, to) + 1) : [open]).map(rowOf), isRange || !state.selected.has(rowOf(open)));
+  select(
+    (isRange ? all.slice(Math.min(from, to), Math.max(from, to) + 1) : [open]).map(rowOf),
+    isRange || !state.selected.has(rowOf(open)),
+  );
   update({ anchor: rowOf(open) });
   open.focus({ preventScroll: true });
 }
 
 function tick(row) {
   const onclick = ({ target, shiftKey }) => choose(target.previousSibling, shiftKey);
-  return h("button.tick", { role: "checkbox", "aria-label": "Select", "aria-checked": `${state.selected.has(row)}`, tabindex: -1, onclick });
+  return h("button.tick", {
+    role: "checkbox",
+    "aria-label": "Select",
+    "aria-checked": `${state.selected.has(row)}`,
+    tabindex: -1,
+    onclick,
+  });
 }
 
 // While photos are selected, a click selects another. Enter, whose `detail` is 0, still opens it.
@@ -49,13 +67,27 @@ async function answer(name, body) {
   else if (state.viewer === before) before.index + 1 in before.rows ? step(1) : update({ viewer: null });
 }
 
-const move = () => withRows((rows) => pickClass(`Move ${photos(rows.length)} to`, rows, (to) => answer("move", { rows, to }), { except: sharedClass(rows) }));
-const confirmShown = () => withRows((rows) => answer("confirm", { rows, shown: rows.map((row) => state.view.ids[row]) }));
+const move = () =>
+  withRows((rows) =>
+    pickClass(`Move ${photos(rows.length)} to`, rows, (to) => answer("move", { rows, to }), {
+      except: sharedClass(rows),
+    }),
+  );
+const confirmShown = () =>
+  withRows((rows) => answer("confirm", { rows, shown: rows.map((row) => state.view.ids[row]) }));
 const discard = () => withRows((rows) => answer("move", { rows, to: JUNK }));
-const findMore = () => withRows((rows) => openTab("similar", { similar: { rows }, selected: new Set(), shown: { ...state.shown, similar: PAGE } }));
+const findMore = () =>
+  withRows((rows) =>
+    openTab("similar", { similar: { rows }, selected: new Set(), shown: { ...state.shown, similar: PAGE } }),
+  );
 const sharedClass = (rows) => (rows.every((row) => classOf(row) === classOf(rows[0])) ? classOf(rows[0]) : undefined);
 
-const answerButtons = () => [primary("Move to…", move), button("Confirm", confirmShown), button("Junk", discard), button("More like this", findMore)];
+const answerButtons = () => [
+  primary("Move to…", move),
+  button("Confirm", confirmShown),
+  button("Junk", discard),
+  button("More like this", findMore),
+];
 
 // ---- Classes
 
@@ -65,11 +97,14 @@ async function saveName(number) {
 }
 
 function merge(item) {
-  const rows = examplesOf(item).slice(0, 100);
-  pickClass(`Merge ${titleOf(item)} into`, rows, (into) => act("merge", { number: item.id, into }), { except: item, onlyClasses: true });
+  pickClass(`Merge ${titleOf(item)} into`, examplesOf(item), (into) => act("merge", { number: item.id, into }), {
+    except: item,
+    onlyClasses: true,
+  });
 }
 
-const split = (item) => act("split", { number: item.id }, { buttons: [link("Show", () => goToClass(newClasses().at(-1)))] });
+const split = (item) =>
+  act("split", { number: item.id }, { buttons: [link("Show", () => goToClass(newClasses().at(-1)))] });
 
 async function recount(count) {
   await act("recount", { count });
@@ -86,7 +121,9 @@ async function learn() {
   await queue; // so that what a person has just moved is not put down to learning
   const [before, items] = [state.view, classes()];
   if (!(await act("learn")) || before.edition !== state.view.edition) return;
-  const learnt = [...before.ids.entries()].filter(([row, id]) => id !== state.view.ids[row]).map(([row, id]) => [row, id, titleOf(items.get(id))]);
+  const learnt = [...before.ids.entries()]
+    .filter(([row, id]) => id !== state.view.ids[row])
+    .map(([row, id]) => [row, id, titleOf(items.get(id))]);
   if (learnt.length) openTab("learnt", { learnt });
   else tell("Learning moved nothing.");
 }
@@ -96,9 +133,16 @@ function onKey(event) {
   if (target.matches("input:not([type=range], [type=checkbox]), select") || altKey || state.picker) return;
   const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
   const onPhotos = { m: move, c: confirmShown, x: discard, Delete: discard, f: findMore };
-  const onTile = target.matches("main .open") && { " ": () => choose(target, shiftKey), t: () => $(".take", target.parentNode)?.click() };
-  const keys = state.asking ? askingKeys() : { ...onPhotos, ...(!state.viewer && { l: learn, q: askQuestions, Escape: clearSelection, ...onTile }) };
-  const action = (ctrlKey || metaKey ? key === "z" && !shiftKey : key === "u") ? undo : !ctrlKey && !metaKey && keys[key];
+  const onTile = target.matches("main .open") && {
+    " ": () => choose(target, shiftKey),
+    t: () => $(".take", target.parentNode)?.click(),
+  };
+  const keys = state.asking
+    ? askingKeys()
+    : { ...onPhotos, ...(!state.viewer && { l: learn, q: askQuestions, Escape: clearSelection, ...onTile }) };
+  const action = (ctrlKey || metaKey ? key === "z" && !shiftKey : key === "u")
+    ? undo
+    : !ctrlKey && !metaKey && keys[key];
   if (!action) return;
   event.preventDefault();
   if (!repeat) action();

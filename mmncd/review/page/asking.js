@@ -3,8 +3,8 @@
 
 const OFFERS = 5;
 
-const askCheck = () => update({ asking: { isCheck: true } });
-const askQuestions = () => (update({ asking: { rows: [], skipped: [] } }), moreQuestions());
+const askCheck = () => update({ notice: null, asking: { isCheck: true } });
+const askQuestions = () => (update({ notice: null, asking: { rows: [], skipped: [] } }), moreQuestions());
 
 // Undo makes a row a guess again, and so brings its question back.
 const openQuestions = ({ rows, skipped }) => rows.filter((row) => isGuess(row) && !skipped.includes(row));
@@ -15,7 +15,8 @@ async function moreQuestions() {
   const { rows } = state.asking ?? {};
   if (!rows || openQuestions(state.asking).length > 2) return;
   const more = await ask(address("lookups/questions"), { skipped: rows }).catch(complain);
-  if (more && state.asking?.rows === rows) update({ asking: { ...state.asking, rows: [...rows, ...more], isLast: !more.length } });
+  if (more && state.asking?.rows === rows)
+    update({ asking: { ...state.asking, rows: [...rows, ...more], isLast: !more.length } });
 }
 
 // In a check, the guess comes first.
@@ -42,19 +43,41 @@ function askingKeys() {
     x: () => reply(row, JUNK),
     s: () => reply(row, null),
   };
-  return { ...onPhoto, u: () => undo(), ...(!state.asking.isCheck && { l: () => (update({ asking: null }), learn()) }) };
+  return {
+    ...onPhoto,
+    u: () => undo(),
+    ...(!state.asking.isCheck && { l: () => (update({ asking: null }), learn()) }),
+  };
 }
 
 function asking() {
   const [row, keys, { isCheck, isLast, rows }] = [askedRow(), askingKeys(), state.asking];
-  const progress = isCheck ? checkProgress() : `${counted(rows.filter((each) => !isGuess(each)).length, "answer")} so far`;
-  const title = row === null ? (isCheck || isLast ? "Nothing is left to ask." : "Choosing…") : isCheck ? "Is this guess right?" : "Which class is this?";
+  const progress = isCheck
+    ? checkProgress()
+    : `${counted(rows.filter((each) => !isGuess(each)).length, "answer")} so far`;
+  const title =
+    row === null
+      ? isCheck || isLast
+        ? "Nothing is left to ask."
+        : "Choosing…"
+      : isCheck
+        ? "Is this guess right?"
+        : "Which class is this?";
   const offer = (item, index) => {
     const words = isCheck ? `${index ? "No," : "Yes,"} ${titleOf(item)}` : titleOf(item);
     return option(item, keys[index + 1], { key: `${index + 1}`, without: row, words });
   };
-  const words = { m: "Another…", n: "New class", x: "Junk", s: isCheck ? "Cannot tell" : "Skip", u: "Undo", l: "Learn" };
-  const commands = Object.keys(words).filter((key) => keys[key]).map((key) => button([h("kbd", key.toUpperCase()), words[key]], keys[key], { key }));
+  const words = {
+    m: "Another…",
+    n: "New class",
+    x: "Junk",
+    s: isCheck ? "Cannot tell" : "Skip",
+    u: "Undo",
+    l: "Learn",
+  };
+  const commands = Object.keys(words)
+    .filter((key) => keys[key])
+    .map((key) => button([h("kbd", key.toUpperCase()), words[key]], keys[key], { key }));
   return dialog(
     "asking",
     isCheck ? "Check" : "Question",

@@ -14,8 +14,15 @@ function whatWasDone() {
       h("td", isUndone ? "undone" : id === state.view.undo?.step && link("Undo", () => undo())),
     );
   return [
-    heading("History", "All that was done here, by commands and in assignments.csv. Undo takes back the last step that stands, even after a restart."),
-    h("section#steps", h("table", steps.slice(0, state.shown.steps ?? PAGE).map(line)), showMore("steps", steps.length)),
+    heading(
+      "History",
+      "All that was done here, by commands and in assignments.csv. Undo takes back the last step that stands, even after a restart.",
+    ),
+    h(
+      "section#steps",
+      h("table", steps.slice(0, state.shown.steps ?? PAGE).map(line)),
+      showMore("steps", steps.length),
+    ),
     steps.at(-1)?.id > 1 && h("p.soft.aside", "mmncd history lists the earlier steps too."),
   ];
 }

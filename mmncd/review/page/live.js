@@ -23,7 +23,18 @@ Object.assign(state, BY_ROW, {
 Object.assign(mode, {
   advice: "Name the classes, move the photos that are wrong, then press Learn.",
   draftWords: "Not saved yet.",
-  tabs: () => [lastBatch() > 1 && batchTab, classesTab, state.similar && similarTab, state.learnt && learntTab, oddTab, known().size && knownTab, checkTab, historyTab, jobsTab].filter(Boolean),
+  tabs: () =>
+    [
+      lastBatch() > 1 && batchTab,
+      classesTab,
+      state.similar && similarTab,
+      state.learnt && learntTab,
+      oddTab,
+      known().size && knownTab,
+      checkTab,
+      historyTab,
+      jobsTab,
+    ].filter(Boolean),
   has: () => true,
   details: (row) => lookUp("photo", { row }),
   thumbnail: (row) => address(`thumbnails/${row}`),
@@ -43,17 +54,32 @@ Object.assign(mode, {
 
 const button = (text, onclick, props = {}) => h("button.plain", { onclick, ...props }, text);
 const primary = (text, onclick, props = {}) => h("button.primary", { onclick, ...props }, text);
+const drafted = () => state.view.classes.filter(({ id }) => id in state.drafts);
 const isLearning = () => state.pending.includes("learn{}");
 
 function buttons() {
-  const { view, pending, drafts, problems, job } = state;
-  const isUnsaved = problems[0] === STOPPED || Object.keys(drafts).some((id) => classes().has(Number(id)));
-  const words = pending.length ? "Saving…" : isUnsaved ? "Not saved" : job?.state === "running" ? jobWords(job) : "Saved";
+  const { view, pending, problems, job } = state;
+  const isUnsaved = problems[0] === STOPPED || drafted().length > 0;
+  const words = pending.length
+    ? "Saving…"
+    : isUnsaved
+      ? "Not saved"
+      : job?.state === "running"
+        ? jobWords(job)
+        : "Saved";
   return [
     h("span#saved", { role: "status", "data-unsaved": isUnsaved }, words),
-    button("Undo", () => undo(), { id: "undo", "aria-disabled": `${!view.undo}`, title: view.undo && `Undo ${view.undo.words} (U)` }),
+    button("Undo", () => undo(), {
+      id: "undo",
+      "aria-disabled": `${!view.undo}`,
+      title: view.undo && `Undo ${view.undo.words} (U)`,
+    }),
     button("Questions", askQuestions, { id: "ask", title: "Answer the most useful questions (Q)" }),
-    primary(isLearning() ? "Learning…" : "Learn", learn, { id: "learn", "aria-disabled": `${isLearning()}`, title: "Fit again with all answers (L)" }),
+    primary(isLearning() ? "Learning…" : "Learn", learn, {
+      id: "learn",
+      "aria-disabled": `${isLearning()}`,
+      title: "Fit again with all answers (L)",
+    }),
   ];
 }
 
@@ -61,16 +87,29 @@ function dock(isInDialog) {
   const { notice, selected } = state;
   return h(
     "div.dock",
-    h("div", { role: "status" }, notice && h("p#notice", { "data-error": notice.isError }, h("span", notice.text), notice.buttons)),
-    selected.size > 0 && !isInDialog &&
-      h("div#selection.actions", h("b", `${numeral(selected.size)} selected`), answerButtons(), button("✕", clearSelection, { "aria-label": "Clear the selection" })),
+    h(
+      "div",
+      { role: "status" },
+      notice && h("p#notice", { "data-error": notice.isError }, h("span", notice.text), notice.buttons),
+    ),
+    selected.size > 0 &&
+      !isInDialog &&
+      h(
+        "div#selection.actions",
+        h("b", `${numeral(selected.size)} selected`),
+        answerButtons(),
+        button("✕", clearSelection, { "aria-label": "Clear the selection" }),
+      ),
   );
 }
 
 const selectAll = (rows) => link("Select all", () => select(rows, true));
 
 function cardTools(item, rows) {
-  return [selectAll(rows), item.id !== JUNK && [link("Merge…", () => merge(item)), rows.some(isGuess) && link("Split", () => split(item))]];
+  return [
+    selectAll(rows),
+    item.id !== JUNK && [link("Merge…", () => merge(item)), rows.some(isGuess) && link("Split", () => split(item))],
+  ];
 }
 
 function viewerTools(row) {
@@ -90,7 +129,14 @@ function aside() {
     onchange: ({ target }) => recount(target.valueAsNumber),
   });
   const face = (id) => h("span", picture(examplesOf(classes().get(id))[0]), h("bdi", titleOf(classes().get(id))));
-  const pair = ([number, into]) => h("p", { key: `${number} ${into}` }, face(number), face(into), link("Merge", () => act("merge", { number, into })));
+  const pair = ([number, into]) =>
+    h(
+      "p",
+      { key: `${number} ${into}` },
+      face(number),
+      face(into),
+      link("Merge", () => act("merge", { number, into })),
+    );
   return [
     tab().aside?.(),
     count > 0 &&
@@ -98,24 +144,36 @@ function aside() {
         "grain",
         "Coarser or finer",
         "",
-        h("div.panel", h("label#count", slider, h("output", counted(state.count ?? count, "new class", "new classes"))), merges.length > 0 && h("div#merges", h("h4", "These look alike"), merges.map(pair))),
+        h(
+          "div.panel",
+          h("label#count", slider, h("output", counted(state.count ?? count, "new class", "new classes"))),
+          merges.length > 0 && h("div#merges", h("h4", "These look alike"), merges.map(pair)),
+        ),
       ),
-    h("p.panel.keys", KEY_HELP.map(([key, what]) => h("span", h("kbd", key), ` ${what}`))),
+    h(
+      "p.panel.keys",
+      KEY_HELP.map(([key, what]) => h("span", h("kbd", key), ` ${what}`)),
+    ),
   ];
 }
 
 function start() {
   // The page opens on the last batch until every photo of it has an answer.
-  if (!state.tab && !state.view.sources.includes(GUESS, -state.view.batches.at(-1).size)) state.tab = "classes";
-  history.replaceState(null, "", `#${tab().id}`);
-  update();
+  const hasNews = lastBatch() > 1 && state.view.sources.includes(GUESS, -state.view.batches.at(-1).size);
+  state.tab ||= hasNews ? "batch" : "classes";
+  update({ tab: tab().id });
+  history.replaceState(null, "", `#${state.tab}`);
   poll();
   addEventListener("keydown", onKey);
-  addEventListener("keyup", (event) => event.key === " " && event.target.matches("main .open") && event.preventDefault());
+  addEventListener(
+    "keyup",
+    (event) => event.key === " " && event.target.matches("main .open") && event.preventDefault(),
+  );
   // A name that is still being typed is saved when the page is left.
   addEventListener("pagehide", () => {
-    for (const [id, name] of Object.entries(state.drafts)) {
-      navigator.sendBeacon(address("actions/rename"), new Blob([JSON.stringify({ number: Number(id), name })], { type: "application/json" }));
+    for (const { id } of drafted()) {
+      const body = JSON.stringify({ number: id, name: state.drafts[id] });
+      navigator.sendBeacon(address("actions/rename"), new Blob([body], { type: "application/json" }));
     }
   });
 }

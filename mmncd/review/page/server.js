@@ -1,12 +1,18 @@
 // Talking to the server. It holds the truth: an action shows only once it has answered, and so has saved it.
 
 const POLL = 1000; // milliseconds between looks for the changes of other tabs and commands
-const STOPPED = "The server has stopped, so nothing more is saved. Run mmncd review again, and open the address that it prints.";
+const STOPPED =
+  "The server has stopped, so nothing more is saved. Run mmncd review again, and open the address that it prints.";
 const token = new URLSearchParams(location.search).get("token");
-const address = (path, query = {}) => `${path}?${new URLSearchParams({ ...query, token, edition: state.view.edition })}`;
+const address = (path, query = {}) =>
+  `${path}?${new URLSearchParams({ ...query, token, edition: state.view.edition })}`;
 
 async function ask(url, body) {
-  const options = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const options = body && {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify(body),
+  };
   const response = await fetch(url, options).catch(() => Promise.reject(new Error(STOPPED)));
   if (!response.ok) throw new Error(await response.text());
   return response.json();
@@ -24,10 +30,15 @@ const complain = (error) => void tell(error.message, { isError: true });
 // An answer that was overtaken by a newer one leaves the view alone.
 function receive({ view, problems, job }) {
   if (view?.version > state.view.version) {
-    for (const [key, entry] of lookups) if (view.edition !== state.view.edition || entry.stamp !== entry.stampNow()) lookups.delete(key);
+    if (view.batches.length > state.view.batches.length) {
+      tell("A batch has been added.", { buttons: [link("Show", () => openTab("batch", { notice: null }))] });
+    }
+    for (const [key, entry] of lookups)
+      if (view.edition !== state.view.edition || entry.stamp !== entry.stampNow()) lookups.delete(key);
     update({ view, ...(view.edition !== state.view.edition && { ...BY_ROW, filter: NO_FILTER }) });
   }
-  if (state.job?.state === "running" && job.state !== "running") tell(jobWords(job), { isError: job.state === "failed" });
+  if (state.job?.state === "running" && job.state !== "running")
+    tell(jobWords(job), { isError: job.state === "failed" });
   if (JSON.stringify([problems, job]) !== JSON.stringify([state.problems, state.job])) update({ problems, job });
 }
 

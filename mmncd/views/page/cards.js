@@ -3,45 +3,70 @@
 const [TYPICAL, DOUBTFUL] = [10, 4]; // report.py puts these photos into the report
 const NUMBERED_BARS = 6; // more batches than this leave no room for their counts
 
-const section = (id, title, note, ...children) => h(`section#${id}`, h("h2", title, note && h("small", note)), children);
+const section = (id, title, note, ...children) =>
+  h(`section#${id}`, h("h2", title, note && h("small", note)), children);
 
 // `rowsOf` has the rows that each card shows. A class with none gets no card.
 function cardSection(id, title, items, rowsOf, { note, empty } = {}) {
   const filled = items.filter((item) => rowsOf.get(item.id)?.length);
   const cards = filled.slice(0, state.shown[id] ?? PAGE).map((item) => card(item, rowsOf.get(item.id), filled, id));
-  return (cards.length > 0 || empty) && section(id, title, note, cards.length ? cards : h("p.empty", empty), showMore(id, filled.length));
+  return (
+    (cards.length > 0 || empty) &&
+    section(id, title, note, cards.length ? cards : h("p.empty", empty), showMore(id, filled.length))
+  );
 }
 
 function card(item, rows, siblings, kind) {
-  const [list, atHand, isPile] = [`${kind} ${item.id}`, rows.filter(mode.has), kind !== "examples"];
+  const [list, viewable, isPile] = [`${kind} ${item.id}`, atHand(rows), kind !== "examples"];
   const isOpen = state.shown[list] > 0;
   const nearest = item.isNew && classes().get(item.nearest);
-  const all = `Show ${atHand.length === rows.length ? "all" : "a sample of"} ${numeral(atHand.length)}`;
+  const all = `Show ${viewable.length === rows.length ? "all" : "a sample of"} ${numeral(viewable.length)}`;
   return h(
     "article.card",
-    { key: item.id, tabindex: -1, "data-id": item.id, "data-label": item.label, style: colourOf(item), ...lighting(item) },
+    {
+      key: item.id,
+      tabindex: -1,
+      "data-id": item.id,
+      "data-label": item.label,
+      style: colourOf(item),
+      ...lighting(item),
+    },
     h(
       "header",
       h("h3", h("i.dot"), h("bdi", mode.canName(item) ? item.label : titleOf(item))),
       mode.canName(item) && nameField(item, siblings, kind),
       isPile && chart(item),
-      h("span.size", isPile && rows.length < item.size ? `${numeral(rows.length)} of ${photos(item.size)}` : photos(rows.length)),
+      h(
+        "span.size",
+        isPile && rows.length < item.size ? `${numeral(rows.length)} of ${photos(item.size)}` : photos(rows.length),
+      ),
     ),
     draftNote(item),
-    isOpen ? h("div.all", grid(list, atHand)) : featured(atHand),
+    isOpen ? h("div.all", grid(list, viewable)) : featured(viewable),
     h(
       "footer",
-      h("span.nearest", nearest && [picture(examplesOf(nearest)[0]), h("span", "Nearest known class ", h("bdi", titleOf(nearest)))]),
+      h(
+        "span.nearest",
+        nearest && [picture(examplesOf(nearest)[0]), h("span", "Nearest known class ", h("bdi", titleOf(nearest)))],
+      ),
       mode.cardTools?.(item, rows),
-      atHand.length > 3 && link(isOpen ? "Show fewer" : all, () => show(list, isOpen ? 0 : PAGE), { "aria-expanded": `${isOpen}` }),
+      viewable.length > 3 &&
+        link(isOpen ? "Show fewer" : all, () => show(list, isOpen ? 0 : PAGE), { "aria-expanded": `${isOpen}` }),
     ),
   );
 }
 
-function featured(rows) {
+const extremes = perList((rows) => {
   const guesses = rows.filter(isGuess);
-  const doubtful = guesses.splice(guesses.length - Math.min(DOUBTFUL, Math.floor(rows.length / 3), guesses.length)).reverse();
+  const doubtful = guesses
+    .splice(guesses.length - Math.min(DOUBTFUL, Math.floor(rows.length / 3), guesses.length))
+    .reverse();
   const typical = [...guesses.slice(0, TYPICAL), ...rows.filter((row) => !isGuess(row))].slice(0, TYPICAL);
+  return { typical, doubtful };
+});
+
+function featured(rows) {
+  const { typical, doubtful } = extremes(rows);
   return h(
     "div.featured",
     h("div.typical", doubtful.length > 0 && h("h4", "Most typical"), tiles(typical)),
@@ -52,7 +77,8 @@ function featured(rows) {
 const countsByBatch = derived(
   () => [pile(), batchOf()],
   (all, batches) => {
-    const count = (rows) => rows.reduce((counts, row) => (counts[batches[row] - 1]++, counts), Array(lastBatch()).fill(0));
+    const count = (rows) =>
+      rows.reduce((counts, row) => (counts[batches[row] - 1]++, counts), Array(lastBatch()).fill(0));
     return new Map([...all].map(([id, rows]) => [id, count(rows)]));
   },
 );
@@ -104,12 +130,19 @@ function nameField(item, siblings, kind) {
 function draftNote(item) {
   if (!(item.id in state.drafts)) return null;
   const nameOf = (other) => sameName(state.drafts[other.id] ?? titleOf(other));
-  const twin = nameOf(item) && state.view.classes.find((other) => other !== item && other.id !== JUNK && nameOf(other) === nameOf(item));
+  const twin =
+    nameOf(item) &&
+    state.view.classes.find((other) => other !== item && other.id !== JUNK && nameOf(other) === nameOf(item));
   return h("p.draft", mode.draftWords, twin && [" This name merges it with ", h("bdi", twin.label), "."]);
 }
 
 const nameList = fromView((view) =>
-  h("datalist#names", view.classes.filter((item) => item.id !== JUNK && (item.name || !item.isNew)).map((item) => h("option", titleOf(item)))),
+  h(
+    "datalist#names",
+    view.classes
+      .filter((item) => item.id !== JUNK && (item.name || !item.isNew))
+      .map((item) => h("option", titleOf(item))),
+  ),
 );
 
 // ---- Going to a card

@@ -12,6 +12,7 @@ function h(selector, ...children) {
 
 // An element with the same selector and `key` is kept, and so are its focus, its scrolling and its image.
 function patch(parent, children) {
+  if (!children.length && !parent.firstChild) return;
   const counts = new Map();
   const keys = children.map(({ selector = "", props }) => {
     const key = `${selector} ${props?.key}`;
@@ -74,6 +75,12 @@ function keepingFocus(change) {
   for (const dialog of $$("dialog:not([open])")) dialog.showModal();
   const spot = spots.get(topLayer());
   if (!spot || document.activeElement !== document.body || (element === document.body && layer === topLayer())) return;
-  const heirs = spot.places.filter(([box]) => box.isConnected).map(([box, index]) => $$(spot.like, box).slice(0, index + 1).at(-1));
+  const heirs = spot.places
+    .filter(([box]) => box.isConnected)
+    .map(([box, index]) =>
+      $$(spot.like, box)
+        .slice(0, index + 1)
+        .at(-1),
+    );
   [spot.element, ...heirs, $("main")].find((each) => each?.isConnected).focus({ preventScroll: true });
 }

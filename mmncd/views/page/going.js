@@ -6,6 +6,7 @@ let isGuarded = false; // whether the browser's history ends with an entry for B
 async function showTab(id, changes) {
   scrolls[tab().id] = scrollY;
   await update({ ...changes, tab: id, viewer: null, lit: null });
+  $(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
   scrollTo(0, changes ? 0 : (scrolls[id] ?? 0));
   if (!$("nav").contains(document.activeElement)) $("main").focus({ preventScroll: true });
 }

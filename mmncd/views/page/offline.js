@@ -13,7 +13,8 @@ Object.assign(mode, {
   places: () => state.view.places,
   canName: (item) => item.isNew,
   keepDraft,
-  buttons: () => h("button.primary#save", { disabled: !Object.keys(state.drafts).length, onclick: saveNames }, "Save names"),
+  buttons: () =>
+    h("button.primary#save", { disabled: !Object.keys(state.drafts).length, onclick: saveNames }, "Save names"),
   aside: () =>
     h(
       "div.panel",
@@ -30,7 +31,8 @@ const draftKey = ({ label }) => `mmncd draft ${state.view.summary.run} ${label}`
 function keepDraft(id) {
   const item = classes().get(id);
   try {
-    if (id in state.drafts) localStorage.setItem(draftKey(item), JSON.stringify({ was: item.name, name: state.drafts[id] }));
+    if (id in state.drafts)
+      localStorage.setItem(draftKey(item), JSON.stringify({ was: item.name, name: state.drafts[id] }));
     else localStorage.removeItem(draftKey(item));
   } catch {}
 }
@@ -50,8 +52,11 @@ function recallDrafts() {
 // The same form as write_table in files/tables.py. With `run` and `was`, a file from an old report is noticed.
 function saveNames() {
   const cell = (text) => `"${(/^'*[-=+@\s]/.test(text) ? `'${text}` : text).replaceAll('"', '""')}"`;
-  const row = (item) => [item.label, plain(state.drafts[item.id] ?? ""), state.view.summary.run, titleOf(item)].map(cell).join();
-  const rows = newClasses().filter((item) => item.id in state.drafts || !item.name).map(row);
+  const row = (item) =>
+    [item.label, plain(state.drafts[item.id] ?? ""), state.view.summary.run, titleOf(item)].map(cell).join();
+  const rows = newClasses()
+    .filter((item) => item.id in state.drafts || !item.name)
+    .map(row);
   const text = ["label,name,run,was", ...rows, ""].join("\r\n");
   const file = new Blob([/[^\0-\x7f]/.test(text) ? "\ufeff" : "", text], { type: "text/csv" });
   Object.assign(document.createElement("a"), { href: URL.createObjectURL(file), download: "names.csv" }).click();

@@ -2,7 +2,8 @@
 
 const PAGE = 60; // items that a list shows at first, and that it grows by
 
-const picture = (row) => row !== undefined && h("img", { key: row, loading: "lazy", draggable: "false", alt: "", src: mode.thumbnail(row) });
+const picture = (row) =>
+  row !== undefined && h("img", { key: row, loading: "lazy", draggable: "false", alt: "", src: mode.thumbnail(row) });
 const link = (text, onclick, props = {}) => h("button.link", { onclick, ...props }, text);
 const show = (list, count) => update({ shown: { ...state.shown, [list]: count } });
 
@@ -20,8 +21,13 @@ function tiles(rows, { count, caption, extra } = {}) {
       { key: row, "data-answered": state.view.sources[row] === ANSWER },
       h("button.open", props, picture(row)),
       mode.tick?.(row),
+      caption &&
+        h(
+          "small",
+          { title: caption(row).join(" ") },
+          caption(row).map((line) => h("bdi", line)),
+        ),
       extra?.(row, index),
-      caption && h("small", { title: caption(row).join(" ") }, caption(row).map((line) => h("bdi", line))),
     );
   };
   return h("div.photos", rows.slice(0, count).map(tile));
@@ -30,7 +36,10 @@ function tiles(rows, { count, caption, extra } = {}) {
 function showMore(list, total, first = PAGE) {
   const count = state.shown[list] ?? first;
   const onclick = () => show(list, count + PAGE);
-  return count < total && h("button.link.further.again", { onclick }, `Show more (${numeral(count)} of ${numeral(total)} shown)`);
+  return (
+    count < total &&
+    h("button.link.further.again", { onclick }, `Show more (${numeral(count)} of ${numeral(total)} shown)`)
+  );
 }
 
 const grid = (list, rows, { first = PAGE, ...options } = {}) => [
@@ -49,5 +58,8 @@ addEventListener("keydown", (event) => {
     const to = other.getBoundingClientRect();
     return (to.y - from.y) * y > 5 ? Math.abs(to.y - from.y) * 10 + Math.abs(to.x - from.x) : Infinity;
   };
-  (x ? all[all.indexOf(target) + x] : all.reduce((best, other) => (distance(other) < distance(best) ? other : best), target))?.focus();
+  (x
+    ? all[all.indexOf(target) + x]
+    : all.reduce((best, other) => (distance(other) < distance(best) ? other : best), target)
+  )?.focus();
 });

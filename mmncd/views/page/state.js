@@ -36,6 +36,12 @@ function derived(inputs, work) {
   };
 }
 
+// `work` is done once for each list. Every view and every filter makes new lists.
+function perList(work) {
+  const values = new WeakMap();
+  return (list) => values.get(list) ?? values.set(list, work(list)).get(list);
+}
+
 const fromView = (work) => derived(() => [state.view], work);
 const classes = fromView((view) => new Map(view.classes.map((item) => [item.id, item])));
 const batchOf = fromView((view) => view.batches.flatMap(({ size }, batch) => Array(size).fill(batch)));
@@ -43,7 +49,14 @@ const batchOf = fromView((view) => view.batches.flatMap(({ size }, batch) => Arr
 // By class: its rows, the surest first. Batch 0 holds the known photos, and the others are the pile.
 const byClass = (rows) => Map.groupBy(rows, (row) => state.view.ids[row]);
 const known = fromView((view) => byClass(Array(view.batches[0].size).keys()));
-const pile = fromView(({ ids, scores, batches }) => byClass([...ids.keys()].slice(batches[0].size).sort((a, b) => scores[b] - scores[a])));
+const pile = fromView(({ ids, batches }) => byClass(surestFirst([...ids.keys()].slice(batches[0].size))));
+
+// Sorting plain numbers is several times as fast as sorting with a comparison.
+function surestFirst(rows) {
+  const { scores } = state.view;
+  const keys = new Float64Array(rows.map((row) => (10000 - scores[row]) * scores.length + row));
+  return [...keys.sort()].map((key) => key % scores.length);
+}
 
 const members = derived(
   () => [pile(), state.filter, tab().batch?.()],
@@ -67,10 +80,15 @@ const isGuess = (row) => state.view.sources[row] === GUESS;
 const newClasses = () => state.view.classes.filter((item) => item.isNew);
 const lastBatch = () => state.view.batches.length - 1;
 const titleOf = (item) => item?.name || item?.label || "";
-const examplesOf = ({ id }) => [...(known().get(id) ?? []).slice(0, 2), ...(pile().get(id) ?? [])].filter(mode.has);
+const atHand = perList((rows) => rows.filter(mode.has));
+const examplesOf = ({ id }) => [
+  ...atHand(known().get(id) ?? []).slice(0, 2),
+  ...atHand(pile().get(id) ?? []).slice(0, 50),
+];
 
 // Steps of the golden angle keep any number of hues far apart.
-const colourOf = ({ id, isNew }) => `--colour: ${isNew ? `oklch(${[0.6, 0.76, 0.68][id % 3]} 0.16 ${260 + id * 137.5})` : "var(--grey)"}`;
+const colourOf = ({ id, isNew }) =>
+  `--colour: ${isNew ? `oklch(${[0.6, 0.76, 0.68][id % 3]} 0.16 ${260 + id * 137.5})` : "var(--grey)"}`;
 
 // ---- Words
 
@@ -81,4 +99,5 @@ const photos = (value) => counted(value, ...state.view.unit);
 const plain = (name) => name.normalize("NFC").trim().split(/\s+/).join(" ");
 const sameName = (name) => plain(name).toLowerCase();
 const batchName = (batch) => `batch ${batch}, ${state.view.batches[batch].name}`;
-const standing = (row) => [`${percent(state.view.scores[row] / 10000)} sure`, "your answer", "known"][state.view.sources[row]];
+const standing = (row) =>
+  [`${percent(state.view.scores[row] / 10000)} sure`, "your answer", "known"][state.view.sources[row]];

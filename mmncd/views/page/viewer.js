@@ -21,8 +21,19 @@ function large(row) {
     "div.views",
     { key: row },
     h("div.large", picture(row), box === null && frame && !isAway && h("img", { alt: "", src: frame })),
-    box && frame && h("svg.frame", { viewBox: `0 0 ${across} ${down}`, role: "img", "aria-label": "The box within its frame" }, image, marks),
-    (isAway || (box && !frame)) && h("p.away", `The file of this ${box ? "box's frame" : "photo"} is gone or has changed, so only what the result holds is shown.`),
+    box &&
+      frame &&
+      h(
+        "svg.frame",
+        { viewBox: `0 0 ${across} ${down}`, role: "img", "aria-label": "The box within its frame" },
+        image,
+        marks,
+      ),
+    (isAway || (box && !frame)) &&
+      h(
+        "p.away",
+        `The file of this ${box ? "box's frame" : "photo"} is gone or has changed, so only what the result holds is shown.`,
+      ),
   );
 }
 
@@ -38,10 +49,20 @@ function viewer() {
   const [row, { rows, index }] = [viewedRow(), state.viewer];
   const batch = batchOf()[row];
   const stepper = (text, label, by) =>
-    h("button.plain.again", { "aria-label": label, "aria-disabled": `${!(index + by in rows)}`, onclick: () => step(by) }, text);
-  const title = link(h("b", titleOf(classOf(row))), () => goToClass(classOf(row), batch === 0), { title: "Go to this class" });
+    h(
+      "button.plain.again",
+      { "aria-label": label, "aria-disabled": `${!(index + by in rows)}`, onclick: () => step(by) },
+      text,
+    );
+  const title = link(h("b", titleOf(classOf(row))), () => goToClass(classOf(row), batch === 0), {
+    title: "Go to this class",
+  });
   const about = h("span.soft", standing(row), batch > 0 && lastBatch() > 1 && ` · ${batchName(batch)}`);
-  const heading = [h("div", title, " ", about, pathOf(row)), stepper("‹", "Previous photo", -1), stepper("›", "Next photo", 1)];
+  const heading = [
+    h("div", title, " ", about, pathOf(row)),
+    stepper("‹", "Previous photo", -1),
+    stepper("›", "Next photo", 1),
+  ];
   return dialog("viewer", "Photo", heading, large(row), mode.viewerTools?.(row));
 }
 
