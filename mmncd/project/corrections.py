@@ -111,7 +111,12 @@ def with_names(classes: Classes, file: Path, run: str | None) -> Classes:
             f"{file} was saved from another run, or before classes were merged or split. "
             "Save it again from this result's report.html."
         )
-    # A report may be old, so it says what it showed for each class. A name given since then stands.
+    _refuse_outdated(classes, rows, file)
+    return renamed
+
+
+def _refuse_outdated(classes: Classes, rows: Sequence[Sequence[str]], file: Path) -> None:
+    """A report may be old, so its file says what each class `was` called. A name that was given since then stands."""
     for label, name, _, was in rows:
         title = classes.titles[number] if (number := classes.find(label, label_first=True)) is not None else was
         if name and was and same_name(title) not in (same_name(was), same_name(name)):
@@ -119,7 +124,6 @@ def with_names(classes: Classes, file: Path, run: str | None) -> Classes:
                 f"{file} calls {label} {name!r}, but it has been named {title!r} since that report was written. "
                 "Delete that row, or empty its cell `was` to rename the class all the same."
             )
-    return renamed
 
 
 def box_of(item: Item) -> Numbers:

@@ -55,7 +55,7 @@ def arguments_for(function: Callable[..., Any], project: Project) -> dict[str, A
     if (request.content_length or 0) > MAX_BYTES:
         abort(413, f"A request may hold at most {MAX_BYTES // 10**6} MB.")
     try:
-        given = request.get_json(silent=True)
+        given: Any = request.get_json(silent=True)
     except RecursionError:
         given = None
     names = signature(function).parameters.keys()

@@ -42,7 +42,7 @@ class Jobs:
     close = stop
 
     def describe(self) -> dict[str, Any] | None:
-        return self._last and self._last.describe()
+        return self._last.describe() if self._last else None
 
     def _start(self, title: str, command: str, *options: str) -> None:
         if self._last and self._last.state == "running":

@@ -100,4 +100,4 @@ const plain = (name) => name.normalize("NFC").trim().split(/\s+/).join(" ");
 const sameName = (name) => plain(name).toLowerCase();
 const batchName = (batch) => `batch ${batch}, ${state.view.batches[batch].name}`;
 const standing = (row) =>
-  [`${percent(state.view.scores[row] / 10000)} sure`, "your answer", "known"][state.view.sources[row]];
+  [`${Math.floor(state.view.scores[row] / 100)}% sure`, "your answer", "known"][state.view.sources[row]];
