@@ -1,6 +1,7 @@
 """Time the page of `mmncd review` in Chromium, on a copy of a result: from a click until its outcome is drawn.
 
-Thumbnails load afterwards, and are not waited for. The server's CPU time includes any files that it writes meanwhile.
+Thumbnails are not waited for. The CPU times are medians: the server's with any files that it writes meanwhile, and
+that of the page's main thread.
 
     python tools/benchmark_review.py DIR
 """
@@ -74,22 +75,30 @@ def main() -> None:
             page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
             page.add_init_script(COUNTING)
             page.goto(address.get())
-            print(f"| {len(session.project.ids):,} images | Seconds: median | Slowest | The server's CPU: median |")
+            print(f"| {len(session.project.ids):,} images | Seconds: median | Slowest | Server's CPU | Page's CPU |")
             measure(page)
             page.close()
 
 
 def measure(page: Page) -> None:
-    print("|---|---|---|---|")
+    browser = page.context.new_cdp_session(page)
+    browser.send("Performance.enable", dict(timeDomain="threadTicks"))
+
+    def cpu() -> np.ndarray:
+        metrics = {metric["name"]: metric["value"] for metric in browser.send("Performance.getMetrics")["metrics"]}
+        return np.array([time.process_time(), metrics["TaskDuration"]])
+
+    print("|---|---|---|---|---|")
     for title, (before, action, repeats) in ACTIONS.items():
         seconds, cpu_seconds = [], []
         for _ in range(repeats):
             page.evaluate(TIMING.format(before))
             time.sleep(PAUSE)
-            start = time.process_time()
+            start = cpu()
             seconds.append(page.evaluate(TIMING.format(action)))
-            cpu_seconds.append(time.process_time() - start)
-        print(f"| {title} | {np.median(seconds):.2f} | {max(seconds):.2f} | {np.median(cpu_seconds):.2f} |", flush=True)
+            cpu_seconds.append(cpu() - start)
+        figures = np.median(seconds), max(seconds), *np.median(cpu_seconds, 0)
+        print(f"| {title} | {' | '.join(f'{figure:.2f}' for figure in figures)} |", flush=True)
 
 
 if __name__ == "__main__":
