@@ -389,7 +389,7 @@ def test_a_phone(visit, width, height):
     assert page.locator("#asking .large").bounding_box()["height"] > 200
 
 
-def test_an_export_runs_from_the_page_and_tuning_can_be_stopped(visit):
+def test_an_export_runs_from_the_page_and_can_be_stopped(visit):
     page = visit()
     open_tab(page, "Export and tune")
     page.locator("#export input").first.fill("known")
@@ -400,9 +400,16 @@ def test_an_export_runs_from_the_page_and_tuning_can_be_stopped(visit):
     expect(page.locator("#job")).to_contain_text("Export is done.Wrote 69 images in 7 classes")
     assert len(list(Path("-sorted/new_00").iterdir())) == 12
 
-    page.get_by_text("Start tuning").click()
-    page.locator("#job").get_by_text("Stop").click()
-    expect(page.locator("#tune #job")).to_contain_text("Tuning was stopped.")
+    Path("out/skipped.csv").unlink()
+    with Store(Path("out")).writing():  # the export must renew that file, and so has to wait
+        page.locator("#export input").first.fill("never")
+        page.keyboard.press("Enter")
+        expect(page.locator("#job progress")).to_be_visible()
+        page.get_by_text("Start tuning").click(force=True)
+        says(page, "Export is still running")
+        page.locator("#job").get_by_text("Stop").click()
+        expect(page.locator("#job")).to_contain_text("Export was stopped.")
+    assert not Path("never").exists()
 
 
 @pytest.mark.filterwarnings("ignore:The new classes are unstable")

@@ -29,13 +29,13 @@ function options() {
   const [typed, ordered] = [sameName(text), likeliest(rows)];
   if (!typed && !ordered) return [];
   const pick = (to) => () => (update({ picker: null }), then(to));
-  const allowed = state.view.classes.filter((item) => !onlyClasses || (item !== except && item.id !== JUNK));
+  const allowed = state.view.classes.filter((item) => !onlyClasses || (item.id !== except?.id && item.id !== JUNK));
   const exact =
     typed &&
     (allowed.find((item) => sameName(titleOf(item)) === typed) ??
       allowed.find((item) => sameName(item.label) === typed));
   const others = (ordered ?? []).filter(
-    (item) => item !== exact && item !== except && sameName(titleOf(item)).includes(typed),
+    (item) => item !== exact && item.id !== except?.id && sameName(titleOf(item)).includes(typed),
   );
   const listed = [exact, ...others]
     .filter(Boolean)

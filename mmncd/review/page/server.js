@@ -33,12 +33,15 @@ function receive({ view, problems, job }) {
     if (view.batches.length > state.view.batches.length) {
       tell("A batch has been added.", { buttons: [link("Show", () => openTab("batch", { notice: null }))] });
     }
-    for (const [key, entry] of lookups)
-      if (view.edition !== state.view.edition || entry.stamp !== entry.stampNow()) lookups.delete(key);
-    update({ view, ...(view.edition !== state.view.edition && { ...BY_ROW, filter: NO_FILTER }) });
+    if (view.edition !== state.view.edition) {
+      lookups.clear();
+      update({ ...BY_ROW, filter: NO_FILTER });
+    }
+    for (const [key, entry] of lookups) if (entry.stamp !== entry.stampNow()) lookups.delete(key); // no longer drawn
+    update({ view });
   }
-  if (state.job?.state === "running" && job.state !== "running")
-    tell(jobWords(job), { isError: job.state === "failed" });
+  const hasEnded = state.job?.state === "running" && job && job.state !== "running";
+  if (hasEnded) tell(jobWords(job), { isError: job.state === "failed" });
   if (JSON.stringify([problems, job]) !== JSON.stringify([state.problems, state.job])) update({ problems, job });
 }
 
