@@ -28,11 +28,16 @@ SIZES = {"new_00": 70, "new_01": 9, "new_02": 5, "new_03": 1, MARKUP: 6}
 TITLE = '<b id="injected">é'
 
 
+@pytest.fixture(scope="module")
+def window(browser):
+    """A window is dear to open, and a tab is not. The empty tab keeps it open."""
+    return browser.new_context(offline=True).new_page().context
+
+
 @pytest.fixture
-def show(browser, tmp_path):
+def show(window, tmp_path):
     """Open a page offline. Any script error, or any request for another file, fails the test."""
-    context = browser.new_context(offline=True)
-    page, faults = context.new_page(), []
+    page, faults = window.new_page(), []
     page.on("pageerror", faults.append)
     page.on("console", faults.append)
     page.on(
@@ -46,7 +51,8 @@ def show(browser, tmp_path):
         return page
 
     yield show
-    context.close()
+    page.evaluate("localStorage.clear()")
+    page.close()
     assert faults == []
 
 

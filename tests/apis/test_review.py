@@ -34,7 +34,6 @@ from mmncd.views.folder import changing
 MARKUP = '<b id="injected">猫'
 YELLOW, CYAN = 4, 5
 DARK = (30, 30, 30)
-PHONE = dict(has_touch=True, is_mobile=True)
 expect.set_options(timeout=30_000)
 
 
@@ -71,13 +70,22 @@ def serve(result):
         yield serve
 
 
+@pytest.fixture(scope="module")
+def windows(browser):
+    """A window is dear to open, and a tab is not. The empty tab keeps each open."""
+    both = dict(desk=browser.new_context(), phone=browser.new_context(has_touch=True, is_mobile=True))
+    for window in both.values():
+        window.new_page()
+    return both
+
+
 @pytest.fixture
-def visit(browser, serve):
-    """Open an address in a window of its own. A script error fails the test, and so does a name taken for markup."""
+def visit(windows, serve):
+    """Open an address in a tab of its own. A script error fails the test, and so does a name taken for markup."""
     pages, faults = [], []
 
-    def visit(address=None, **options):
-        pages.append(page := browser.new_page(**options))
+    def visit(address=None, window="desk"):
+        pages.append(page := windows[window].new_page())
         page.on("pageerror", faults.append)
         page.goto(address or serve())
         return page
@@ -368,7 +376,8 @@ def test_questions_teach_and_only_a_check_measures(visit):
 
 @pytest.mark.parametrize(("width", "height"), [(320, 640), (640, 320)], ids=["upright", "on its side"])
 def test_a_phone(visit, width, height):
-    page = visit(viewport=dict(width=width, height=height), **PHONE)
+    page = visit(window="phone")
+    page.set_viewport_size(dict(width=width, height=height))
     for button in page.locator(".tabs button").all()[::-1]:
         button.tap()
         assert page.evaluate("document.documentElement.scrollWidth") == width, button.inner_text()
