@@ -39,12 +39,14 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture(scope="module")
 def fitted(tmp_path_factory):
-    """Beside the usual photos: a known one with a wrong label, and two dark ones, which are too few for a class."""
+    """Beside the usual photos: a known one with a wrong label, two dark ones, too few for a class, and unread files."""
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder := tmp_path_factory.mktemp("fitted"))
         patch.setenv("MMNCD_CACHE", str(folder / "cache"))
         write_images("known/grey/wrong", NOVEL["pink"], 1, seed=3)
         write_images("pile/dark", DARK, 2)
+        for name in ("clip.mp4", "raw.cr2"):
+            Path("pile", name).write_bytes(b"\0" * 64)
         assert list(discover_tiny(num_new=3)["cluster_sizes"].values()) == [12, 10, 8]
     return folder
 
@@ -264,6 +266,7 @@ def test_a_batch_opens_on_what_is_new_and_filters_apply_to_cards_and_map(visit):
         assert len(rows_in(page.locator("main"))) == count
 
     open_tab(page, "Classes")
+    expect(page.locator("#skipped td:first-child")).to_have_text(["clip.mp4", "raw.cr2"])
     page.get_by_label("Batch", exact=True).select_option("2")
     shows(12)
     has_size(page, "new_01", "3 of 13")
