@@ -13,6 +13,7 @@ __all__ = [
     "deploy",
     "discover",
     "embed",
+    "evaluate",
     "export",
     "history",
     "inspect",
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from mmncd.apis.deploy import deploy
     from mmncd.apis.discover import discover
     from mmncd.apis.embed import embed
+    from mmncd.apis.evaluate import evaluate
     from mmncd.apis.export import export
     from mmncd.apis.history import history, undo
     from mmncd.apis.inferencer import NCDInferencer

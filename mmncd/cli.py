@@ -13,12 +13,13 @@ from typing import Any
 import mmncd
 from mmncd.compat import require_opencv
 from mmncd.console import exit_on_signals, interrupt_on_signals, plain_messages
-from mmncd.discovery.options import METHODS
 from mmncd.errors import UserError
 
 Commands = argparse._SubParsersAction
 
 LISTINGS = "a table, or boxes from an annotation tool or a detector"
+_METHODS = "prototypes or kmeans on the frozen network, or iic or selex, which tune it"
+_PATHS = ("data.root", "data.labelled", "data.unlabelled", "work_dir", "stages_dir", "load_from", "model.backbone.name")
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -34,7 +35,16 @@ def run(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="mmncd", description="Find the new classes among unlabelled images.")
     parser.add_argument("--version", action="version", version=f"mmncd {mmncd.__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for_photos = (_add_discover, _add_review, _add_refit, _add_export, _add_predict, _add_deploy, _add_upkeep)
+    for_photos = (
+        _add_discover,
+        _add_review,
+        _add_refit,
+        _add_export,
+        _add_predict,
+        _add_evaluate,
+        _add_deploy,
+        _add_upkeep,
+    )
     for add_command in (_add_sample, _add_inspect, *for_photos, _add_train, _add_test, _add_benchmark):
         add_command(commands)
     args = parser.parse_args(argv)
@@ -44,7 +54,7 @@ def run(argv: Sequence[str] | None = None) -> None:
         for module in args.imports:
             _import_users_module(module)
         if (
-            args.command in ("discover", "predict")
+            args.command in ("discover", "refit", "predict")
             and int(os.environ.get("WORLD_SIZE", 1)) > 1
             and "RANK" in os.environ
         ):
@@ -99,11 +109,11 @@ def _add_discover(commands: Commands) -> None:
     parser.add_argument("--out", required=True, metavar="DIR", help="for the assignments, the report and the model")
     parser.add_argument("--num-new", type=int, metavar="K", help="the number of new classes; default: estimated")
     parser.add_argument("--all-new", action="store_true", help="the pile holds no image of a known class")
-    parser.add_argument("--method", metavar="NAME", help=f"one of {', '.join(METHODS)}; default: {METHODS[0]}")
+    parser.add_argument("--method", metavar="NAME", help=f"{_METHODS}; default: prototypes")
     parser.add_argument(
         "--backbone",
         metavar="NAME",
-        help="a DINOv2, timm or MMPreTrain model, or a folder of weights; default: facebook/dinov2-small",
+        help="a DINOv2, timm or MMPreTrain model, a folder of weights or a run; default: facebook/dinov2-small",
     )
     parser.add_argument("--size", type=int, metavar="PX", help="smaller is faster; default: the backbone's own, 224")
     parser.add_argument(
@@ -115,14 +125,14 @@ def _add_discover(commands: Commands) -> None:
 
 def _add_review(commands: Commands) -> None:
     def action(args: argparse.Namespace) -> None:
-        from mmncd.apis.review import review
-
         interrupt_on_signals()
         with suppress(KeyboardInterrupt):  # before the page is up, or a second one. The next command renews the views
+            from mmncd.apis.review import review
+
             review(args.result, port=args.port, browser=not args.no_browser, device=args.device)
 
     parser = _command(commands, "review", "correct a result in the browser, and let it learn", action)
-    parser.add_argument("result", metavar="DIR", help="the folder that discover wrote")
+    parser.add_argument("result", metavar="DIR", help="the folder that discover wrote, or a training run's")
     parser.add_argument("--port", type=int, default=0, metavar="N", help="default: any free one")
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
     _add_device(parser)
@@ -130,7 +140,7 @@ def _add_review(commands: Commands) -> None:
 
 def _add_refit(commands: Commands) -> None:
     def action(args: argparse.Namespace) -> None:
-        names = ("corrections", "names", "add", "device", "path_column")
+        names = ("corrections", "names", "add", "method", "device", "path_column")
         mmncd.refit(args.result, **{name: getattr(args, name) for name in names})
 
     parser = _command(commands, "refit", "fit a result again with corrections, names or a later pile", action)
@@ -138,6 +148,7 @@ def _add_refit(commands: Commands) -> None:
     parser.add_argument("--corrections", metavar="FILE", help="a CSV of path and label; the label junk discards")
     _add_names(parser)
     parser.add_argument("--add", metavar="PILE", help=f"a later tree of unlabelled images, or {LISTINGS}")
+    parser.add_argument("--method", metavar="NAME", help=f"{_METHODS}; default: the network as it is")
     _add_path_column(parser)
     _add_device(parser)
 
@@ -172,6 +183,23 @@ def _add_predict(commands: Commands) -> None:
     parser.add_argument("--reject", action="store_true", help="answer unknown for an image that fits no class")
     parser.add_argument("--overwrite", action="store_true", help="replace earlier predictions in FILE.csv")
     _add_path_column(parser)
+    _add_device(parser)
+
+
+def _add_evaluate(commands: Commands) -> None:
+    def action(args: argparse.Namespace) -> None:
+        names = ("names", "device", "path_column", "label_column")
+        mmncd.evaluate(args.model, args.labelled, args.out, **{name: getattr(args, name) for name in names})
+
+    parser = _command(commands, "evaluate", "score a model on photos whose labels you trust", action)
+    parser.usage = "%(prog)s MODEL [LABELLED] [options]"
+    parser.add_argument("model", metavar="MODEL", help="the folder that discover wrote, or a training run")
+    about = f"class folders, or {LISTINGS}; without it, a result is cross-validated on its own labels"
+    parser.add_argument("labelled", metavar="LABELLED", help=about).required = False
+    parser.add_argument("--out", metavar="DIR", help="for the figures and pictures; default: MODEL/evaluation")
+    _add_names(parser)
+    _add_path_column(parser)
+    parser.add_argument("--label-column", metavar="NAME", help="the column of LABELLED that holds the labels")
     _add_device(parser)
 
 
@@ -337,7 +365,7 @@ def _parse_options(pairs: list[str]) -> dict[str, Any]:
         key, equals, value = pair.partition("=")
         if not equals:
             raise UserError(f"--cfg-options takes KEY=VALUE, but got {pair}. Put it after the other arguments.")
-        if key in ("data.root", "work_dir", "stages_dir", "load_from", "model.backbone.name") and value != "None":
+        if key in _PATHS and value != "None":
             parsed.options[key] = value  # a path stays text, even if it holds a comma or only digits
         elif key in ("data.known", "data.novel", "data.held_out") and value.startswith(("[", "(")):
             parsed.options[key] = [name.strip(" '\"") for name in value[1:-1].split(",")]  # so do classes named 001

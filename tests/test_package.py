@@ -24,6 +24,7 @@ LAYERS = [
     {"review"},
     {"views"},
     {"project"},
+    {"tuning"},
     {"embedding", "evaluation"},
     {"engine"},
     {"methods", "data"},
@@ -123,7 +124,7 @@ def test_the_wheel_holds_the_configs_and_trains_outside_the_checkout():
     assert built.returncode == 0, built.stderr
     zipfile.ZipFile(next(Path("dist").iterdir())).extractall("site")
     shipped = {path.name for path in Path("site/mmncd").rglob("*")}
-    assert {path.name for path in (ROOT / "mmncd/views/page").glob("*.*")} | {"py.typed"} <= shipped
+    assert {path.name for path in ROOT.glob("mmncd/*/page/*.*")} | {"py.typed"} <= shipped
     assert "metafile.yml" in shipped
     assert Path(f"site/mmncd-{mmncd.__version__}.dist-info").is_dir()
     script = "import mmncd.cli; print(mmncd.config_path('iic/digits')); mmncd.cli.main()"

@@ -26,7 +26,7 @@ from mmncd.discovery.arrays import UNLABELLED, class_means, leading, renumber, u
 from mmncd.discovery.sampling import WIDTH
 from mmncd.discovery.space import fit_space
 from mmncd.discovery.tuning import Tuning
-from mmncd.files.folders import scan_classes
+from mmncd.listings.reading import scan_classes
 from mmncd.ops.matching import matched_hits
 
 PILES = ("mixed", "tail", "one", "rare", "none")

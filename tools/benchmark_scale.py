@@ -25,7 +25,7 @@ from PIL import Image
 from mmncd.embedding.cache import open_cache
 from mmncd.embedding.encoder import Encoder
 from mmncd.embedding.keys import content_key
-from mmncd.files.folders import scan_classes
+from mmncd.listings.reading import scan_classes
 from mmncd.project.settings import DEFAULT_BACKBONE
 
 # A child's peak memory starts at its parent's, so a small process stands between.

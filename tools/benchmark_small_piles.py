@@ -18,11 +18,9 @@ from tqdm import tqdm
 import mmncd
 from mmncd.discovery.arrays import UNLABELLED, class_means, leading, unit
 from mmncd.discovery.checks import self_check
-from mmncd.discovery.options import METHODS
 from mmncd.discovery.rejecting import novelty_threshold
 from mmncd.discovery.relearning import refit, uncontested
 from mmncd.project.advice import warnings_about
-from mmncd.project.learning import method_named
 
 PILES = (
     "default",
@@ -84,18 +82,12 @@ def baselines(data: Split, told: bool) -> Figures:
     yield f"baseline: {name}", data.accuracy(classes)
 
 
-def discoverer(method: str = METHODS[0], num_new: int | None = None, all_new: bool = False) -> mmncd.ClassDiscoverer:
-    made = mmncd.ClassDiscoverer(num_new, all_new)
-    made._method = method_named(method)
-    return made
-
-
-def measure(data: Split, kind: str, method: str) -> Figures:
+def measure(data: Split, kind: str) -> Figures:
     if kind in ("suggest", "three", "reject"):
         yield from {"suggest": answer_questions, "three": label_three, "reject": reject_unseen}[kind](data)
         return
     told = kind in ("told", "given")
-    found = discoverer(method, data.num_new if told else None, kind in ("given", "even", "tail"))
+    found = mmncd.ClassDiscoverer(data.num_new if told else None, kind in ("given", "even", "tail"))
     found.fit(data.features, data.labels)
     if kind == "corrected":
         yield from correct_ten(found, data)
@@ -142,14 +134,14 @@ def correct_ten(found: mmncd.ClassDiscoverer, data: Split) -> Figures:
     before, pile, labels = data.hits(found.labels_), data.labels == UNLABELLED, data.labels.copy()
     wrong = np.flatnonzero(~before)[:10]
     labels[wrong] = data.truth[wrong]
-    afresh = data._replace(labels=labels).hits(discoverer().fit_predict(data.features, labels))
+    afresh = data._replace(labels=labels).hits(mmncd.ClassDiscoverer().fit_predict(data.features, labels))
     numbers = found.classes_.max() + 1 + np.arange(data.truth.max() + 1)  # by true class; a missed one is made
     numbers[data.truth[before]] = found.labels_[before]
     labels[wrong] = numbers[data.truth[wrong]]
     held = np.setdiff1d(
         [*labels[wrong], *uncontested(data.features[pile], labels[pile], found.labels_[pile])], data.labels
     )
-    refitted = refit(discoverer(), data.features, labels, found.labels_, held)
+    refitted = refit(mmncd.ClassDiscoverer(), data.features, labels, found.labels_, held)
     for title, hits in (("before", before), ("by a fresh fit", afresh), ("by `refit`", data.hits(refitted))):
         yield f"pile images right, {title}", 100 * hits[pile].mean()
 
@@ -166,7 +158,7 @@ def answer_questions(data: Split) -> Figures:
     yield "unanswered images right", 100 * data._replace(labels=labels).hits(found.labels_)[rest].mean()
 
     again = data.answered(pile[: len(pile) - rest.sum()])  # as many answers, at random
-    classes = discoverer().fit_predict(again.features, again.labels)
+    classes = mmncd.ClassDiscoverer().fit_predict(again.features, again.labels)
     yield "baseline: as many random answers", 100 * again.hits(classes)[again.pile].mean()
 
 
@@ -174,7 +166,7 @@ def reject_unseen(data: Split) -> Figures:
     """Fit on the known classes and on half of the hidden ones, less every fourth image. The rest comes next week."""
     unseen = np.isin(data.truth, np.unique(data.truth[data.novel])[::2])
     seen = ~unseen & (np.arange(len(unseen)) % 4 > 0)
-    found = discoverer().fit(data.features[seen], data.labels[seen])
+    found = mmncd.ClassDiscoverer().fit(data.features[seen], data.labels[seen])
     rows = found._fit.things.first_rows()
     rejected = found.novelty(data.features) > novelty_threshold(data.features[seen][rows], found.labels_[rows])
     yield "images of unseen classes caught", 100 * rejected[unseen].mean()
@@ -182,7 +174,7 @@ def reject_unseen(data: Split) -> Figures:
 
 
 def tabulate(
-    sets: dict[str, tuple[np.ndarray, np.ndarray]], kinds: Sequence[str], methods: Sequence[str], seeds: Sequence[int]
+    sets: dict[str, tuple[np.ndarray, np.ndarray]], kinds: Sequence[str], seeds: Sequence[int]
 ) -> Iterator[str]:
     """The last column is the mean over all splits that have the figure."""
     yield f"| Pile | Measure | {' | '.join(sets)} | All |\n|---|---|{'---|' * (len(sets) + 1)}"
@@ -190,9 +182,8 @@ def tabulate(
         figures: dict[str, dict[str, list[float]]] = defaultdict(lambda: {name: [] for name in sets})
         for name, seed in tqdm([(name, seed) for name in sets for seed in seeds], kind, leave=False):
             data = split(*sets[name], seed, kind)
-            for method in methods:
-                for title, value in measure(data, kind, method):
-                    figures[title if method == METHODS[0] else f"`{method}`: {title}"][name].append(value)
+            for title, value in measure(data, kind):
+                figures[title][name].append(value)
             for title, value in baselines(data, kind in ("told", "given")) if kind in PILES[:5] else ():
                 figures[title][name].append(value)
         for title, by_set in figures.items():
@@ -203,10 +194,9 @@ def tabulate(
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--piles", nargs="+", choices=PILES, default=PILES)
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS[:1])
     parser.add_argument("--seeds", nargs="+", type=int, default=range(5), help="default: 0 to 4")
     args, sets = parse_with_sets(parser, arguments)
-    for line in tabulate(sets, args.piles, args.methods, args.seeds):
+    for line in tabulate(sets, args.piles, args.seeds):
         print(line, flush=True)
 
 

@@ -12,10 +12,9 @@ from mmncd.errors import as_path
 from mmncd.files.paths import relative_name
 from mmncd.files.safe import check_output, locked
 from mmncd.listings.columns import Choice
-from mmncd.listings.items import Listing, has_boxes
+from mmncd.listings.items import Listing, has_boxes, in_order
 from mmncd.listings.reading import Source, read_listing
 from mmncd.project import migrate
-from mmncd.project.adding import in_order
 from mmncd.project.batches import warn_of_missing
 from mmncd.project.settings import DEFAULT_BACKBONE, Settings
 from mmncd.project.store import Store
@@ -50,8 +49,8 @@ def discover(
         out: The folder for the result.
         num_new: The number of new classes. By default it is estimated.
         all_new: The pile holds no image of a known class.
-        method: How the new images are clustered: "prototypes" (the default), "iic" or "kmeans".
-        backbone: A model's name or a folder of weights; by default facebook/dinov2-small.
+        method: "prototypes" (the default) or "kmeans" sort by the frozen network. "iic" and "selex" tune it first.
+        backbone: A model's name, a folder of weights, or a finished run; by default facebook/dinov2-small.
         size: The side in pixels that each whole image is squashed to; by default the backbone's own.
         overwrite: Replace a finished result in `out`. Its answers, names and added batches stay.
         device: "cpu", "cuda", "cuda:N" or "mps"; by default the GPU, if there is one.

@@ -12,9 +12,9 @@ from mmncd.files.safe import check_output, write_text
 from mmncd.files.text import glimpse
 from mmncd.listings.columns import Choice
 from mmncd.listings.contact_sheets import MARK, contact_sheets
+from mmncd.listings.items import in_order
 from mmncd.listings.reading import Source, title_of, understand
 from mmncd.listings.summary import summary_of
-from mmncd.project.adding import in_order
 from mmncd.views.folder import root_of_assignments
 
 logger = logging.getLogger(__name__)

@@ -13,10 +13,15 @@ from mmncd.views.folder import is_result, reading
 from mmncd.views.renewing import MODEL
 
 
+def folder_of(model: Path) -> Path:
+    """The folder that holds a model."""
+    return model if model.is_dir() else model.parent
+
+
 def open_model(model: str | Path, names: str | Path | None) -> SavedModel:
     """A result's model comes from its store, even if it is given as the model.pth there."""
     path, table = as_path(model, "The model"), None if names is None else as_path(names, "names")
-    path = path.parent if path.name == MODEL and is_result(path.parent) else path
+    path = folder_of(path) if path.is_dir() or (path.name == MODEL and is_result(path.parent)) else path
     if (path / "final.pth").exists():
         path = path / "final.pth"
     elif path.is_dir():

@@ -11,9 +11,8 @@ from mmncd.discovery.options import UNLABELLED
 from mmncd.errors import as_path
 from mmncd.files.safe import check_output
 from mmncd.listings.columns import Choice
-from mmncd.listings.items import has_boxes
+from mmncd.listings.items import has_boxes, in_order
 from mmncd.listings.reading import Source, read_listing
-from mmncd.project.adding import in_order
 from mmncd.project.batches import warn_of_missing
 from mmncd.views.folder import changing, root_of_assignments
 from mmncd.views.renewing import REPORT, summary_of
@@ -27,6 +26,7 @@ def refit(
     corrections: str | Path | None = None,
     names: str | Path | None = None,
     add: Source | None = None,
+    method: str | None = None,
     device: str | None = None,
     path_column: str | None = None,
 ) -> dict[str, Any]:
@@ -40,6 +40,8 @@ def refit(
         corrections: A CSV file of `path` and `label`. A label that no class has makes one, and `junk` discards.
         names: A CSV file of `label` and `name`. Classes with the same name are merged.
         add: A later pile, as `discover` takes one. Its images join the classes that there are, or make newer ones.
+        method: As for `discover`. "iic" and "selex" tune the frozen network anew, with the answers. The other two
+            go back to it. By default the network stays as it is.
         device: "cpu", "cuda", "cuda:N" or "mps"; by default the GPU, if there is one.
         path_column: The column of `add` that names the images, if that is not clear.
 
@@ -60,7 +62,7 @@ def refit(
     from mmncd.project.discovering import refit_in
 
     with using_device(choose_device(device)), changing(folder) as store:
-        before, after = refit_in(store, batch and in_order(batch), names, corrections)
+        before, after = refit_in(store, batch and in_order(batch), names, corrections, method)
     warn_of_missing(after.batches)
     summary = summary_of(after)
     for message in summary["warnings"]:

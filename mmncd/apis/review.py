@@ -9,18 +9,25 @@ from pathlib import Path
 
 from mmncd.devices import choose_device, using_device
 from mmncd.errors import as_path
+from mmncd.files.safe import locked
+from mmncd.project.discovering import discover_into
 from mmncd.project.features import complete
+from mmncd.project.project import Project
+from mmncd.project.runs import RESULT, digest_of_run, read_run
+from mmncd.project.settings import Settings
+from mmncd.project.store import Store
 from mmncd.review.jobs import Jobs
 from mmncd.review.server import listen, serve
 from mmncd.review.session import Session
-from mmncd.views.folder import changing
+from mmncd.views.folder import changing, in_step, is_result
 from mmncd.views.renewing import renew
 
 
 def review(result: str | Path, *, port: int = 0, browser: bool = True, device: str | None = None) -> None:
-    """Serve the page for the folder `result` on this machine only, until the process is interrupted.
+    """Serve the page on this machine only, until the process is interrupted.
 
     Args:
+        result: The folder that `discover` wrote, or that of a training run, which gets such a folder within it.
         port: By default any free one.
         browser: Open the page, if there is a desktop to open it on.
         device: Where images that have no features yet are embedded, and where the backbone is tuned.
@@ -35,7 +42,7 @@ def review(result: str | Path, *, port: int = 0, browser: bool = True, device: s
     with (
         listen(port) as listener,
         using_device(choose_device(device)),
-        changing(as_path(result, "The result")) as store,
+        changing(_result_in(as_path(result, "The result"))) as store,
     ):
         project = store.load()
         complete(store, project.settings.fingerprint, project.batches.entries)
@@ -46,3 +53,17 @@ def review(result: str | Path, *, port: int = 0, browser: bool = True, device: s
             serve(session, jobs, listener, announce)
         with suppress(OSError):  # the terminal may be gone
             print("\nStopped. Every change is saved. The result's files are brought up to date.", flush=True)
+
+
+def _result_in(folder: Path) -> Path:
+    """A run's classes are taken over once, and again if it has been trained anew. A person's answers stay."""
+    if is_result(folder) or not (folder / "final.pth").exists():
+        return folder
+    store, (known, pile) = Store(folder / RESULT), read_run(folder)
+    if not (store.step and store.noted("run") == digest_of_run(folder)):
+        with locked(store.folder), in_step(store):
+            settings = Settings(backbone=str(folder / "final.pth"), num_new_estimated=False)
+            discover_into(store, known, {}, pile, settings, None, Project(), folder)
+            store.note("run", digest_of_run(folder))
+    print(f"The run's classes and your corrections are in {store.folder}, for `refit`, `export` and `predict`.")
+    return store.folder

@@ -41,7 +41,7 @@ from mmncd.engine.work_dir import (
     require_own,
 )
 from mmncd.errors import UserError
-from mmncd.evaluation.outputs import observe, require_dump_file, write_dump
+from mmncd.evaluation.outputs import observe, require_dump_file, shares_of_pile, write_dump
 from mmncd.evaluation.recipes import departures
 from mmncd.evaluation.tables import results_table
 from mmncd.evaluation.threshold import store_threshold
@@ -49,9 +49,16 @@ from mmncd.files.images import READING
 from mmncd.files.safe import write_text
 from mmncd.files.saved import read_saved
 from mmncd.ops.precision import name_of
+from mmncd.project.runs import write_run
+from mmncd.project.table import ASSIGNMENTS
 from mmncd.structures import SPLITS
 
 logger = logging.getLogger(__name__)
+
+_ALL_NEW = (
+    "{} takes every image of the pile to be of a new class. If the pile may hold known classes too, use a config of "
+    "the generalised setting, such as iic/folders_generalised."
+)
 
 
 def train(
@@ -84,6 +91,8 @@ def train(
         folder = Path(cfg.work_dir)
         on_first(lambda: require_idle(folder))
         task = _load_task(cfg, READING if overwrite else on_first(lambda: reading_of_run(folder)))
+        if not (task.has_truth or task.generalised):
+            logger.warning(_ALL_NEW.format(cfg.get("method", "This method")))
         with blaming_the_config("Reading the config"):
             half = half_type(cfg.train_cfg.get("half", "auto"), fit_to_device(cfg.optim_wrapper).get("type"))
             announce(current_device(), name_of(half))
@@ -102,12 +111,16 @@ def train(
             _report_skipped(task, stage.work_dir)
             has_trained = run_stage(stage)
             on_first(lambda: complete_replacement(folder))
-            if not has_trained and (metrics := on_first(lambda: _read_metrics(folder / METRICS))):
+            lacks_tables = bool(task.items("unlabelled_train")) and not (folder / ASSIGNMENTS).exists()
+            if not (has_trained or lacks_tables) and (metrics := on_first(lambda: _read_metrics(folder / METRICS))):
                 _show(cfg, metrics, None, departures(cfg), record.faults)
                 return metrics
             runner = build_tester(cfg.to_dict(), task, folder / FINAL)
             on_first(lambda: store_threshold(runner, source_of(cfg.to_dict()), folder / FINAL))
-            return _score(cfg, task, runner, departures(cfg), overwrite=True)
+            metrics = _score(cfg, task, runner, departures(cfg), overwrite=True)
+            if lacks_tables:
+                on_first(lambda: _write_assignments(cfg, task, runner))
+            return metrics
 
 
 def test(
@@ -150,6 +163,8 @@ def test(
         history, stage = saved.get("history", []), stage_of(cfg, saved)
         del saved
         shortened = ["the checkpoint's epochs"] if len(history) != cfg.train_cfg.get("max_epochs") else []
+        if figures and not task.has_truth:
+            raise UserError("The figures need the pile's true classes. Look at the run with `mmncd review` instead.")
         if stage != LAST_STAGE:
             _turn_to_earlier_stage(cfg, stage, figures)
         folder = Path(cfg.work_dir)
@@ -222,12 +237,24 @@ def _score(
     metrics, head, faults = evaluate(runner)
     folder, checkpoint = Path(cfg.work_dir), Path(runner.cfg.load_from)
     faults = read_saved(checkpoint).get("faults", []) + said_of(stage, faults)
-    if cfg.model.get("num_novel") == ESTIMATE:
+    if stage == LAST_STAGE and (cfg.model.get("num_novel") or len(task.novel_classes) or ESTIMATE) == ESTIMATE:
         metrics["estimated_num_novel"] = bare_model(runner).num_novel
     _show(cfg, metrics, head, departures, faults)
     on_first(lambda: _write_metrics(folder / METRICS, metrics, overwrite))
     on_first(lambda: note_scoring(folder, describe_scoring(cfg, task), checkpoint, faults))
     return metrics
+
+
+def _write_assignments(cfg: Config, task: Task, runner: Runner) -> None:
+    known, pile, model = task.items("labelled_train"), task.items("unlabelled_train"), bare_model(runner)
+    if known and pile and model.predict(model.epoch.new_zeros(1, 1, model.width)).novel is not None:
+        images = EvaluationImages(source_of(cfg.to_dict()), ["unlabelled_train"])
+        ids, shares = shares_of_pile(model, images, runner.test_dataloader, task)
+        labels = task.splits["labelled_train"].truth
+        write_run(folder := Path(cfg.work_dir), task.known_classes, known, labels, [pile[n] for n in ids], shares)
+        logger.info(
+            f"Saved {folder / ASSIGNMENTS}. To look at the classes and correct them, run: mmncd review {folder}"
+        )
 
 
 def _show(cfg: Config, metrics: dict[str, float], head: int | None, departures: list[str], faults: list[str]) -> None:

@@ -1,13 +1,14 @@
 """Data sets as they lie on disk, with every label. Only `splits` may call these."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from mmncd.errors import UserError
-from mmncd.files.folders import scan_classes
+from mmncd.listings.reading import scan_classes
 from mmncd.registry import DATASETS
 
 _TEST_FOLDERS = ("test", "val", "valid", "validation")
@@ -71,6 +72,10 @@ def by_file_name(entries: list[tuple[str, int]]) -> tuple[Images, np.ndarray]:
     """Paths with their classes, in an order that says nothing of their folders, and each entry's row."""
     order = sorted(range(len(entries)), key=lambda row: (entries[row][0].rpartition("/")[2], entries[row][0]))
     entries = [entries[row] for row in order]
-    # One array of bytes, unlike a list of a million strings, is not copied into each worker as reference counts change.
-    paths = np.array([os.fsencode(path) for path, _ in entries], "S")
-    return Images(paths, np.array([number for _, number in entries], int)), np.argsort(order)
+    paths, truth = as_paths(path for path, _ in entries), np.array([number for _, number in entries], int)
+    return Images(paths, truth), np.argsort(order)
+
+
+def as_paths(paths: Iterable[str]) -> np.ndarray:
+    """One array of bytes, unlike a list of strings, is not copied into each worker as reference counts change."""
+    return np.array([os.fsencode(path) for path in paths], "S")

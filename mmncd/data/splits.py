@@ -5,7 +5,7 @@ import json
 import logging
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -14,10 +14,13 @@ import numpy as np
 
 from mmncd.data.decode import Skipped, decode_all, holds_paths
 from mmncd.data.external import require_own_dataset
+from mmncd.data.piles import Cutout, read_pile
 from mmncd.data.protocols import is_generalised, training_rows
 from mmncd.data.sources import Images, Source
 from mmncd.errors import UserError, did_you_mean
 from mmncd.files.images import READING, Framing
+from mmncd.listings.columns import Choice
+from mmncd.listings.items import Item
 from mmncd.registry import DATASETS
 from mmncd.structures import EVALUATED_SPLITS, UNLABELLED
 
@@ -42,6 +45,17 @@ class Task:
     generalised: bool = False  # the unlabelled images are of known classes too
     uneven: bool = False  # the classes differ much in size
     labelled_share: float = 1  # of the known classes' training images
+
+    @property
+    def has_truth(self) -> bool:
+        """A person's own pile has none, and so no novel classes that could be named or scored."""
+        return bool(self.novel_classes)
+
+    def items(self, split: str) -> list[Item] | None:
+        """The files or boxes of a split's images, if they are such."""
+        if holds_paths(origins := self.origins[split]):
+            return [Item(os.fsdecode(path)) for path in origins]
+        return [origin.item for origin in origins] if len(origins) and isinstance(origins[0], Cutout) else None
 
     @property
     def visible(self) -> dict[str, float]:
@@ -98,19 +112,50 @@ def load_task(data: Mapping[str, Any]) -> Task:
 
 
 def _read_task(
-    known: int | Sequence[str] | None = None,
-    novel: Sequence[str] | None = None,
-    held_out: Sequence[str] = (),
     limit: int | None = None,
     canvas: int | None = None,
     resident_mb: int = 2048,
     reading: int = READING,
+    labelled: Any = None,
+    unlabelled: Any = None,
+    **settings: Any,
+) -> Task:
+    if limit is not None and not (isinstance(limit, int) and limit >= 2):
+        raise UserError(f"data.limit is {limit!r}. Give a whole number of images, 2 or more.")
+    if labelled is None and unlabelled is None:
+        task = _split_by_class(limit, **settings)
+    else:
+        task = _own_pile(limit, labelled, unlabelled, **settings)
+    return _decoded(replace(task, canvas=task.canvas or canvas or 256, reading=reading), resident_mb)
+
+
+def _own_pile(
+    limit: int | None,
+    labelled: Any,
+    unlabelled: Any,
+    labelled_share: float | None = None,
+    path_column: str | None = None,
+    label_column: str | None = None,
+    **replaced: Any,
+) -> Task:
+    """These take the place of the config's data set. Every label is kept: a share only marks the setting."""
+    classes, known, pile = read_pile(labelled, unlabelled, Choice(path_column, label_column))
+    kept = {"labelled_train": (known, limit), "unlabelled_train": (pile, limit), "known_test": (known, 0)}
+    splits = {name: Images(part.images[:end], part.truth[:end]) for name, (part, end) in kept.items()}
+    splits["novel_test"] = splits["known_test"]
+    origins = {name: split.images for name, split in splits.items()}
+    return Task(classes, [], splits, 0, {}, origins, generalised=is_generalised(labelled_share))
+
+
+def _split_by_class(
+    limit: int | None,
+    known: int | Sequence[str] | None = None,
+    novel: Sequence[str] | None = None,
+    held_out: Sequence[str] = (),
     labelled_share: float | None = None,
     imbalance: float | None = None,
     **source_cfg: Any,
 ) -> Task:
-    if limit is not None and not (isinstance(limit, int) and limit >= 2):
-        raise UserError(f"data.limit is {limit!r}. Give a whole number of images, 2 or more.")
     generalised = is_generalised(labelled_share)
     require_own_dataset(source_cfg.get("type"), "data")
     source: Source = DATASETS.build(source_cfg)
@@ -137,21 +182,25 @@ def _read_task(
         rows, truth = np.random.RandomState(0).permutation(rows)[:limit], renumber[part.truth]
         splits[name] = Images(part.images[rows], truth[rows])
         origins[name] = rows if _is_decoded(part.images) else splits[name].images
-
-    skipped: Skipped = {}
-    canvas = source.train.images.shape[-1] if _is_decoded(source.train.images) else canvas or 256
-    fits = sum(len(split.images) for split in splits.values()) * 3 * canvas**2 <= resident_mb * 2**20
-    if fits or not all(holds_paths(split.images) for split in splits.values()):  # only files can stream
-        for name, split in splits.items():
-            if split.images.shape[1:] != (3, canvas, canvas):
-                images, readable = decode_all(split.images, Framing(canvas, reading=reading), skipped)
-                splits[name], origins[name] = Images(images, split.truth[readable]), origins[name][readable]
-    for name in ("labelled_train", "unlabelled_train"):
-        if len(splits[name].images) < 2:
-            raise UserError(f"The split {name} has fewer than two readable images. Check the files in data.root.")
+    canvas = source.train.images.shape[-1] if _is_decoded(source.train.images) else 0
     sizes = np.unique(source.train.truth[np.r_[labelled, unlabelled]], return_counts=True)[1]
     protocol = generalised, bool((imbalance or 1) > 1 or sizes.max() >= _UNEVEN * sizes.min()), labelled_share or 1
-    return Task(known_classes, novel_classes, splits, canvas, skipped, origins, reading, *protocol)
+    return Task(known_classes, novel_classes, splits, canvas, {}, origins, READING, *protocol)
+
+
+def _decoded(task: Task, resident_mb: int) -> Task:
+    """With its images in memory, unless they are too many and are files, which can stream."""
+    splits, side = task.splits, task.canvas
+    fits = sum(len(split.images) for split in splits.values()) * 3 * side**2 <= resident_mb * 2**20
+    if fits or not all(holds_paths(split.images) for split in splits.values()):
+        for name, split in splits.items():
+            if split.images.shape[1:] != (3, side, side):
+                images, readable = decode_all(split.images, task.framing, task.skipped)
+                splits[name], task.origins[name] = Images(images, split.truth[readable]), task.origins[name][readable]
+    for name in ("labelled_train", "unlabelled_train"):
+        if len(splits[name].images) < 2:
+            raise UserError(f"The split {name} has fewer than two readable images. Check its files.")
+    return task
 
 
 def _is_decoded(images: np.ndarray) -> bool:

@@ -69,7 +69,9 @@ def class_spread(features: np.ndarray, labels: np.ndarray) -> float | None:
     sizes = np.bincount(labels)[labels]
     if np.sum(sizes > 1) < 8:
         return None
-    squares = np.square(features - class_means(features, labels)[labels]).sum(1) * sizes / np.maximum(sizes - 1, 1)
+    classes = renumber(labels)  # their medians, since one wrong label would drag the mean of a tight class far away
+    middles = np.stack([np.median(features[classes == number], axis=0) for number in range(classes.max() + 1)])
+    squares = np.square(features - middles[classes]).sum(1) * sizes / np.maximum(sizes - 1, 1)
     return 2 * float(np.median(squares[sizes > 1]))
 
 

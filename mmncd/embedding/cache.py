@@ -83,10 +83,10 @@ def _checksum(*blobs: bytes) -> int:
 
 
 @contextmanager
-def open_cache(fingerprint: str) -> Iterator[FeatureCache]:
-    """Open the cache of the backbone whose weights and preprocessing have this fingerprint."""
-    path = cache_folder() / f"features-{fingerprint}.sqlite"
-    advice = "Make room, or set MMNCD_CACHE to another folder."
+def open_cache(name: str | Path) -> Iterator[FeatureCache]:
+    """Open the cache of the backbone whose weights and preprocessing have this fingerprint, or the one in this file."""
+    path = name if isinstance(name, Path) else cache_folder() / f"features-{name}.sqlite"
+    advice = "Make room." if isinstance(name, Path) else "Make room, or set MMNCD_CACHE to another folder."
     try:
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)  # it holds thumbnails of private photos
     except OSError as error:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -34,11 +34,15 @@ class Encoder(Network):
     std: Tensor
 
     def __init__(self, name: str, size: int | None = None) -> None:
-        found = resolve(name).pooled_at_three_depths()
+        found = resolve(name)
+        found = found if found.framing else found.pooled_at_three_depths()
         cfg: dict[str, Any] = dict(found.embedder, type="Embedder")
         size = _usable_size(cfg, found.size if size is None else size)
-        preprocessor = dict(type="MultiView", canvas=size, size=size, mean=cfg["mean"], std=cfg["std"])
-        self._build(cfg, found.weights, preprocessor, Framing(size, whole=True, oversampling=OVERSAMPLING))
+        framing = found.framing or Framing(found.size, whole=True, oversampling=OVERSAMPLING)
+        framing = replace(framing, canvas=round(framing.canvas * size / found.size))
+        preprocessor = dict(type="MultiView", canvas=framing.canvas, size=size, mean=cfg["mean"], std=cfg["std"])
+        preprocessor |= dict(centre=found.centre) if found.centre != 1 else {}
+        self._build(cfg, found.weights, preprocessor, framing, Path(name) if found.framing else None)
 
     def _build(
         self,
@@ -68,8 +72,15 @@ class Encoder(Network):
         self.eval()
 
     def forward(self, squares: Tensor) -> Tensor:
-        view = central(squares / 255, self.preprocessor_cfg.get("centre", 1), self.preprocessor_cfg["size"])
-        view = ((view - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+        return self.extract(self.normalised(self.plain_view(squares)))
+
+    def plain_view(self, squares: Tensor) -> Tensor:
+        return central(squares / 255, self.preprocessor_cfg.get("centre", 1), self.preprocessor_cfg["size"])
+
+    def normalised(self, view: Tensor) -> Tensor:
+        return ((view - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+
+    def extract(self, view: Tensor) -> Tensor:
         return self._extract(self.backbone, view)
 
     def describe(self, squares: np.ndarray) -> np.ndarray:

@@ -1,15 +1,16 @@
-"""Sharing out the embedding under torchrun. The first process runs the command, and the others only embed for it."""
+"""Sharing out work under torchrun. The first process runs the command, and the others embed and tune for it."""
 
 import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from torch import distributed
 from tqdm import tqdm
 
-from mmncd.devices import device_of_process, using_device
+from mmncd.devices import current_device, device_of_process, using_device
 from mmncd.embedding.frames import Described, Frame, Outcome, describe_batches, in_batches
 from mmncd.embedding.network import Network
 
@@ -21,7 +22,7 @@ _helpers: list[int] = []  # their ranks, in the first process
 def run_as_team(command: Callable[[str], None], device_name: str | None) -> None:
     """`command` takes the name of the first process's device. If it fails, the others end with their connection."""
     device = device_of_process(device_name, int(os.environ.get("LOCAL_RANK", 0)))
-    # Only objects on the host are sent. A helper may wait through a whole fit, and through the hashing before it.
+    # gloo takes objects on the host and tensors on a card alike. A helper may wait through a whole fit.
     distributed.init_process_group("gloo", timeout=timedelta(days=7))
     if distributed.get_rank() == 0:
         _helpers[:] = range(1, distributed.get_world_size())
@@ -32,10 +33,20 @@ def run_as_team(command: Callable[[str], None], device_name: str | None) -> None
     else:
         with using_device(device):
             while job := _receive(0):
-                recipe, batches, size, thumbnails = job
-                for outcomes in describe_batches(batches, recipe().to(device).eval(), size, thumbnails):
-                    _send(outcomes, 0)
+                job()
     distributed.destroy_process_group()
+
+
+def together(job: Callable[[], None]) -> None:
+    """Run `job` in every process."""
+    for rank in _helpers:
+        _send(job, rank)
+    job()
+
+
+def _describe_for_first(recipe: Callable[[], Network], batches: list[list[Frame]], size: int, thumbnails: bool) -> None:
+    for outcomes in describe_batches(batches, recipe().to(current_device()).eval(), size, thumbnails):
+        _send(outcomes, 0)
 
 
 def describe_frames(
@@ -45,7 +56,7 @@ def describe_frames(
     batches = in_batches(frames, size := size or network.batch_size())
     ranks = [0, *_helpers][: max(len(batches), 1)]
     for rank in ranks[1:]:
-        _send((network.recipe(), batches[rank :: len(ranks)], size, thumbnails), rank)
+        _send(partial(_describe_for_first, network.recipe(), batches[rank :: len(ranks)], size, thumbnails), rank)
     own, redone = describe_batches(batches[:: len(ranks)], network, size, thumbnails), 0
     total = sum(len(frame.boxes) for frame in frames)
     with tqdm(desc=title, total=total, unit="image", disable=not (title and frames)) as bar:

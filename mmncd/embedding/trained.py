@@ -11,8 +11,8 @@ from torch import Tensor
 
 from mmncd.embedding.network import Network
 from mmncd.errors import UserError
-from mmncd.files.images import Framing
 from mmncd.models.stored import build_stored
+from mmncd.pretrained.layouts import framing_of
 from mmncd.structures import Prediction
 
 
@@ -22,8 +22,7 @@ class TrainedNetwork(Network):
     def __init__(self, saved: Mapping[str, Any], path: Path) -> None:
         super().__init__()
         self.model = build_stored(saved, path)
-        central = dict(canvas=saved["model"]["data_preprocessor"]["canvas"], reading=saved.get("reading", 1))
-        self.framing = Framing(**saved.get("framing", central))
+        self.framing = framing_of(saved)
         if not self.model.is_ready:
             raise UserError(f"{path} is from before its classes were placed. Give the run's final.pth.")
         self._recipe = partial(TrainedNetwork, saved, path)

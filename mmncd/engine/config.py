@@ -40,6 +40,11 @@ TOP_KEYS = (
     *("method", "benchmark", "recipe_processes", "custom_imports", "find_unused_parameters", "launcher"),
     *("accept_edits", "constant_inter_weight_in"),
 )
+# All that is read of `data` when it names a person's own images and pile.
+PILE_KEYS = (
+    *("labelled", "unlabelled", "path_column", "label_column", "labelled_share", "limit", "canvas", "resident_mb"),
+    *("size", "centre", "mean", "std", "views"),
+)
 
 
 def load_config(name: str | Path, overrides: Mapping[str, Any] | None = None) -> Config:
@@ -95,7 +100,7 @@ def _check_override(cfg: Config, key: str) -> None:
         if not isinstance(level, Mapping):
             return
         closed = is_stage(level)
-        valid = [*level, *(STAGE_KEYS if closed else ()), *(() if parents else TOP_KEYS)]
+        valid = [*level, *(STAGE_KEYS if closed else ()), *{"": TOP_KEYS, "data.": PILE_KEYS}.get(parents, ())]
         if part not in valid:
             names = [name for name in valid if parents != "model.losses."]  # a new loss may have any name
             hint = did_you_mean(part, names, cutoff=0 if closed else 0.85)

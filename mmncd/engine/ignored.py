@@ -10,7 +10,7 @@ from typing import Any
 from mmengine.config import Config
 
 from mmncd.data.splits import Task
-from mmncd.engine.config import STAGE_KEYS, TOP_KEYS, is_stage, stages_of
+from mmncd.engine.config import PILE_KEYS, STAGE_KEYS, TOP_KEYS, is_stage, stages_of
 from mmncd.engine.record import flatten
 from mmncd.errors import UserError, did_you_mean
 from mmncd.locations import shipped_configs
@@ -93,8 +93,12 @@ class _Written:
             is_library = file.resolve().is_relative_to(shipped) or "_base_" in file.parts
             if file.samefile(config.filename) or not is_library:
                 self.by_the_user |= set(_dotted_keys(tree))
+        self.overrides = list(overrides)
         self.overridden = {key.partition(".")[0] for key in overrides}
         self.read -= self.overridden
+
+    def overrides_of(self, group: str) -> set[str]:
+        return {key.split(".")[1] for key in self.overrides if key.startswith(f"{group}.")}
 
     def sets(self, key: str) -> bool:
         return any(f"{own}.".startswith(f"{key}.") for own in self.by_the_user)
@@ -147,6 +151,9 @@ def _at_the_top(cfg: Mapping[str, Any], written: _Written) -> Findings:
 def _in_the_data(cfg: Mapping[str, Any], written: _Written, task: Task) -> Findings:
     if is_hub_backbone(cfg["model"]["backbone"]):
         yield from ((key, "A HubBackbone brings its own.") for key in ("data.mean", "data.std") if written.sets(key))
+    for key in () if task.has_truth else cfg["data"].keys() - PILE_KEYS:
+        if key in written.overrides_of("data"):
+            yield f"data.{key}", did_you_mean(key, PILE_KEYS) or "data.labelled and data.unlabelled take its place."
     if written.sets("data.canvas") and cfg["data"].get("canvas") not in (None, task.canvas):
         yield "data.canvas", f"These images come as squares of {task.canvas} pixels."
 

@@ -11,7 +11,7 @@ from mmengine.evaluator import BaseMetric
 from mmncd.errors import UserError
 from mmncd.ops.matching import matched_hits
 from mmncd.registry import METRICS
-from mmncd.structures import EVALUATED_SPLITS, SIZES, SPLITS, Prediction
+from mmncd.structures import EVALUATED_SPLITS, SIZES, SPLITS, UNLABELLED, Prediction
 
 Columns = dict[str, np.ndarray]  # the last axis of each runs over images
 
@@ -31,6 +31,7 @@ class DiscoveryAccuracy(BaseMetric):
 
     Task-aware takes the arg-max within an image's own head; task-agnostic, over known and novel outputs together.
     On generalised data, the unlabelled training images get All, Old and New under one matching of all outputs.
+    A pile without truth gets only the numbers of its new classes and of the images in them.
 
     Args:
         num_known: Needed only with MMPreTrain's data loader, for a model without a known head. There, an image is a
@@ -85,6 +86,8 @@ class DiscoveryAccuracy(BaseMetric):
             if len(rows := once[columns["split"][once] == number])
         }
         self.faults = list(self._faults(splits))
+        if "unlabelled_train" in splits and (splits["unlabelled_train"]["truth"] == UNLABELLED).all():
+            return self._without_truth(splits["unlabelled_train"])
         metrics: dict[str, float] = {}
         if self._is("uneven") and "unlabelled_train" in splits:
             metrics |= self._by_class_size(splits["unlabelled_train"])
@@ -104,8 +107,14 @@ class DiscoveryAccuracy(BaseMetric):
         outputs = "joint" if self._is("generalised") else "novel"
         if outputs in (pile := splits.get("unlabelled_train", {})):
             share = np.bincount(pile[outputs][self.head]).max() / len(pile["truth"])
-            if share >= _COLLAPSED and share > np.bincount(pile["truth"]).max() / len(pile["truth"]):
+            largest = np.bincount(pile["truth"][pile["truth"] != UNLABELLED]).max(initial=0) / len(pile["truth"])
+            if share >= _COLLAPSED and share > largest:
                 yield f"it puts {share:.0%} of the unlabelled images into one cluster"
+
+    def _without_truth(self, pile: Columns) -> dict[str, float]:
+        """No score can be had, so this only counts."""
+        clusters = pile["joint"][self.head] - self.num_known if self._is("generalised") else pile["novel"][self.head]
+        return {"pile/new_classes": len(np.unique(new := clusters[clusters >= 0])), "pile/new_images": len(new)}
 
     def _generalised(self, pile: Columns) -> dict[str, float]:
         hits, is_old = matched_hits(pile["joint"][self.head], pile["truth"]), pile["truth"] < self.num_known

@@ -91,7 +91,8 @@ def require_fitting_method(cfg: Mapping[str, Any]) -> None:
         raise UserError(
             f"{cfg.get('method', 'The model')} assumes disjoint classes: that no unlabelled image is of a known "
             "class. It would force them all into novel clusters. Remove data.labelled_share, or use a method of the "
-            "generalised setting: gcd, simgcd, selex or frozen. One of your own declares assumes_disjoint = False."
+            "generalised setting: gcd, simgcd, selex, frozen, or a _generalised config of iic or uno. "
+            "One of your own declares assumes_disjoint = False."
         )
 
 
@@ -158,10 +159,12 @@ def runtime_cfg(cfg: Mapping[str, Any]) -> dict[str, Any]:
 
 def model_cfg(model: Mapping[str, Any], cfg: Mapping[str, Any], task: Task) -> dict[str, Any]:
     """A stage's `model` with the shared backbone and neck, the class counts, and the views that it names."""
+    # Without truth the last stage estimates its count. The earlier ones make no clusters, so any count does.
+    usual = len(task.novel_classes) or (ESTIMATE if model is cfg["model"] else 2)
     model, data = deepcopy(dict(model)), cfg["data"]
     if lacking := ", ".join(name for name in model["views"] if name not in data["views"]):
         raise UserError(f"The model asks for the view {lacking}. Define it in data.views, or change model.views.")
-    num_novel = len(task.novel_classes) if model.get("num_novel") is None else model["num_novel"]
+    num_novel = usual if model.get("num_novel") is None else model["num_novel"]
     if num_novel != ESTIMATE and not (isinstance(num_novel, int) and num_novel >= 2):
         raise UserError(f'model.num_novel is {num_novel!r}. Give a whole number, 2 or more, or "{ESTIMATE}".')
     if num_novel != ESTIMATE and num_novel > MAX_NOVEL_CLASSES:

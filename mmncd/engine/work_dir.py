@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 FORMAT_VERSION = 2
 METRICS = "metrics.json"
 SKIPPED = "skipped.csv"
+TABLES = ("labelled.csv", "assignments.csv")
 WRITTEN_BY_TEST = (METRICS, SKIPPED, "expanded_test.py")
 REPLACEMENT = ".replacement"  # the folder within, where a run trains that is to overwrite this one
 _COMPLETE_REPLACEMENT = ".replacing"
@@ -36,7 +37,8 @@ class AnotherRun(UserError):
 
 def files_of_training(folder: Path) -> list[Path]:
     """All that training in `folder` could replace or delete."""
-    return [*(folder / name for name in (_RECORD, "expanded_train.py", *WRITTEN_BY_TEST)), *checkpoints_in(folder)]
+    names = _RECORD, "expanded_train.py", *TABLES, *WRITTEN_BY_TEST
+    return [*(folder / name for name in names), *checkpoints_in(folder)]
 
 
 def holds_a_run(folder: Path) -> bool:
@@ -171,7 +173,7 @@ def _clear(folder: Path) -> None:
     for path in filter(_is_damaged, checkpoints_in(folder)):  # nothing proves that it is ours
         set_aside(path, f"{path.stem}.damaged")
     # The record goes first: whatever a kill leaves behind can then pass for no run's work.
-    for path in [folder / _RECORD, folder / METRICS, *checkpoints_in(folder)]:
+    for path in [*(folder / name for name in (_RECORD, METRICS, *TABLES)), *checkpoints_in(folder)]:
         path.unlink(missing_ok=True)
 
 
@@ -185,6 +187,9 @@ def _is_own(path: Path) -> bool:
         return '"format_version"' in text and '"settings"' in text
     if path.name == SKIPPED:
         return text.startswith("path,reason\n")
+    if path.name in TABLES:
+        header = text.partition("\n")[0].strip().removesuffix(",x,y,width,height")
+        return header in ("path,label", "path,label,is_new,confidence") and path.with_name(FINAL).exists()
     if path.name == METRICS:  # a user's own evaluator may give none of the usual keys
         return '"aware/' in text or (text.startswith('{\n "') and path.with_name("expanded_test.py").exists())
     return "'mmncd" in text  # an expanded config, which names the scope even if it is cut short

@@ -1,6 +1,5 @@
 """What a model makes of each image, for figures and for `mmncd test --dump`."""
 
-import os
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +10,6 @@ from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
 from mmncd.data.datasets import keep_batch
-from mmncd.data.decode import holds_paths
 from mmncd.data.splits import Task
 from mmncd.errors import UserError
 from mmncd.files.safe import write_whole
@@ -50,7 +48,7 @@ def _members(path: Path) -> list[str]:
 def write_dump(path: Path, seen: Outputs, task: Task) -> None:
     """Save what `observe` saw of all `SPLITS`, under keys such as novel_test/features."""
     arrays = {"known_classes": np.array(task.known_classes), "novel_classes": np.array(task.novel_classes)}
-    paths = np.array([path for split in SPLITS for path in _paths(task.origins[split], split)], str)
+    paths = np.array([path for split in SPLITS for path in _paths(task, split)], str)
     once = np.unique(seen["ids"], return_index=True)[1]  # an unreadable image gives way to a second of its neighbour
     for number, split in enumerate(SPLITS):
         rows = once[seen["split"][once] == number]
@@ -70,8 +68,16 @@ def write_dump(path: Path, seen: Outputs, task: Task) -> None:
         np.savez(file, **arrays)  # type: ignore[arg-type]
 
 
-def _paths(origins: np.ndarray, split: str) -> Sequence[str]:
+def _paths(task: Task, split: str) -> Sequence[str]:
     """An image that is no file of its own is named by its place in the source, as in train/17."""
-    if holds_paths(origins):
-        return [os.fsdecode(path) for path in origins]
-    return [f"{split.partition('_')[2]}/{row}" for row in origins.astype(int)]
+    if items := task.items(split):
+        return list(map(str, items))
+    return [f"{split.partition('_')[2]}/{row}" for row in task.origins[split].astype(int)]
+
+
+def shares_of_pile(model: NCDModel, dataset: Dataset, like: DataLoader, task: Task) -> tuple[np.ndarray, np.ndarray]:
+    """The ids of the readable images, and their probabilities [image, class]. A disjoint pile gets no known class."""
+    seen = observe(model.eval(), dataset, like)
+    ids, once = np.unique(seen["ids"], return_index=True)
+    shares = torch.from_numpy(seen["joint" if task.generalised else "novel"][once]).float().softmax(-1).numpy()
+    return ids, shares if task.generalised else np.pad(shares, ((0, 0), (len(task.known_classes), 0)))

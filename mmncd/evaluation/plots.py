@@ -109,6 +109,17 @@ def cluster_sheet(clusters: Mapping[str, np.ndarray], per_cluster: int) -> Figur
     return figure
 
 
+def photo_sheet(title: str, photos: Sequence[np.ndarray], captions: Sequence[str], columns: int = 6) -> Figure:
+    rows = max(math.ceil(len(photos) / columns), 1)
+    figure = Figure((1.8 * columns, 2.1 * rows + 0.4))
+    figure.suptitle(title if photos else f"{title}: there are none")
+    for place, (photo, caption) in enumerate(zip(photos, captions, strict=True), 1):
+        (axes := figure.add_subplot(rows, columns, place)).imshow(photo)
+        axes.set_title(caption, fontsize=8)
+        axes.set_axis_off()
+    return figure
+
+
 def curves(history: Sequence[Mapping[str, float]]) -> Figure:
     """Each epoch's mean losses, and the accuracies of those epochs that were evaluated."""
     keys = dict.fromkeys(key for epoch in history for key in epoch)

@@ -38,6 +38,9 @@ def results_table(
     faults: Sequence[str] = (),
 ) -> str:
     """One run's figures beside the published ones. `departures` are the settings that are not the paper's."""
+    if "pile/new_classes" in metrics:
+        found = f"{method} puts {metrics['pile/new_images']} images into {metrics['pile/new_classes']} new classes."
+        return "\n".join([f"{found} The pile has no truth to score them by.", *faults])
     chosen = "chosen head" if head is None else f"head {head + 1}"
     paper = published(method, benchmark)
     rows = [["protocol", "split", f"ACC, {chosen}", "ACC, mean of heads", "NMI", "ARI", "published ACC"]]

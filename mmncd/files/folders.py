@@ -3,7 +3,6 @@
 import errno
 import os
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile, islice
@@ -91,14 +90,6 @@ def classes_in(tree: Tree, join_splits: bool) -> tuple[dict[str, list[str]], Lef
     empty = sorted(path for path in folders if path.name not in classes and not is_junk(path.name))
     left_out += [(path.relative_to(root).as_posix(), "it is a folder with no photo") for path in empty]
     return dict(sorted(classes.items())), left_out
-
-
-def scan_classes(root: str | Path) -> dict[str, list[str]]:
-    """Map each folder of `root` that holds images, by sorted name, to their paths relative to `root`."""
-    classes, left_out = classes_in(scan(Path(root)), join_splits=False)
-    if left_out:
-        warnings.warn(f"{root}: {in_words(left_out)}", stacklevel=2)
-    return classes
 
 
 def in_words(left_out: Sequence[tuple[str, str]]) -> str:

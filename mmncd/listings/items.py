@@ -1,13 +1,16 @@
 """What gets a class: a whole image, or a box within one."""
 
 import os
+import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, floor
 from pathlib import Path
 from typing import NamedTuple
 
 from PIL import Image
+
+from mmncd.files.names import same_name
 
 BOX_COLUMNS = ("x", "y", "width", "height")
 IN_TWO_CLASSES = "it is in more than one class, so it teaches none"
@@ -62,6 +65,23 @@ class Listing:
     @property
     def skipped(self) -> list[tuple[str, str]]:
         return [*self.left_out, *self.unreadable]
+
+
+def in_order(listing: Listing) -> Listing:
+    """Each item once. Labelled ones go class by class, with like names joined, and a table's order plays no part."""
+    if not listing.labels:
+        return replace(listing, items=list(dict.fromkeys(listing.items)))
+    spellings: dict[str, str] = {}
+    names = {name: spellings.setdefault(same_name(name), name) for name in sorted(set(listing.labels))}
+    for name, first in names.items():
+        if first != name:
+            message = f"The known classes {first!a} and {name!a} are taken for one. If they are two, rename one."
+            warnings.warn(message, stacklevel=2)
+    pairs = sorted(
+        zip(map(names.__getitem__, listing.labels), listing.items, strict=True),
+        key=lambda pair: (pair[0], pair[1].path.split("/"), pair[1].box or ()),
+    )
+    return replace(listing, items=[item for _, item in pairs], labels=[label for label, _ in pairs])
 
 
 def has_boxes(items: Iterable[Item | object]) -> bool:

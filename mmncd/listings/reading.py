@@ -12,9 +12,10 @@ import numpy as np
 from PIL import Image
 
 from mmncd.errors import UserError
-from mmncd.files.folders import LeftOut, in_words
+from mmncd.files.folders import LeftOut, classes_in, in_words, scan
 from mmncd.files.images import ImageLike, UnreadableImage
 from mmncd.files.kinds import ARCHIVES, has_image_suffix, suffix_of
+from mmncd.listings.annotated import refuse_annotated
 from mmncd.listings.columns import Choice, parse_table
 from mmncd.listings.finding import Finder
 from mmncd.listings.in_file import parse_file
@@ -33,11 +34,24 @@ logger = logging.getLogger(__name__)
 
 def read_listing(source: Source, name: str, choice: Choice, labelled: bool, root: Path | None = None) -> Listing:
     """Read `source`, and say what was understood. One in memory is called `name`. A table's paths start from `root`."""
-    listing, title = understand(source, name, choice, labelled, root), title_of(source, name)
+    _say(listing := understand(source, name, choice, labelled, root), title_of(source, name))
+    return listing
+
+
+def scan_classes(root: str | Path) -> dict[str, list[str]]:
+    """For a benchmark, whose splits must not be joined: each class folder's images, from `root`, by sorted name."""
+    refuse_annotated(tree := scan(Path(root)), labelled=True)
+    classes, left_out = classes_in(tree, join_splits=False)
+    items = [Item(path) for paths in classes.values() for path in paths]
+    labels = [name for name, paths in classes.items() for _ in paths]
+    _say(Listing(Path(root), items, labels, "class folders", left_out), str(root))
+    return classes
+
+
+def _say(listing: Listing, title: str) -> None:
     logger.info(summary_of(listing, title))
     if listing.skipped:
-        warnings.warn(f"{title}: {in_words(listing.skipped)}", stacklevel=3)
-    return listing
+        warnings.warn(f"{title}: {in_words(listing.skipped)}", stacklevel=4)
 
 
 def title_of(source: Source, name: str) -> str:

@@ -19,7 +19,7 @@ from mmncd.methods.selex import SelEx
 from mmncd.methods.simgcd import SimGCD
 from mmncd.methods.similarity import Similarity
 from mmncd.methods.supervised import Supervised
-from mmncd.methods.uno import UNO
+from mmncd.methods.uno import UNO, GeneralisedUNO
 from mmncd.methods.uno_v1 import UNOv1
 
 __all__ = [
@@ -34,6 +34,7 @@ __all__ = [
     "ComEx",
     "DualRank",
     "FrozenDiscoverer",
+    "GeneralisedUNO",
     "Joint",
     "KMeans",
     "OpenMix",

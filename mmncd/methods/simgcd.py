@@ -12,7 +12,7 @@ from mmncd.models.heads import DINOHead
 from mmncd.ops.contrast import representation_loss
 from mmncd.ops.entropy import masked_cross_entropy
 from mmncd.registry import MODELS
-from mmncd.structures import UNLABELLED, Batch, Prediction
+from mmncd.structures import UNLABELLED, Batch, Prediction, Scores
 
 
 @MODELS.register_module()
@@ -27,7 +27,6 @@ class SimGCD(NCDModel):
         teacher_temperatures: The first and the last, between which it falls evenly over `warmup` epochs.
     """
 
-    takes_plug_ins = False
     assumes_disjoint = False
 
     def __init__(
@@ -70,7 +69,7 @@ class SimGCD(NCDModel):
             "loss_instance": rest * instance,
             "loss_labelled": weight * masked_cross_entropy(logits, labels, labels != UNLABELLED),
             "loss_supcon": weight * supervised,
-        }
+        } | self.plug_in_losses(Scores(logits[..., : self.num_known], logits[None, ..., self.num_known :]), labels)
 
     def predict(self, features: Tensor) -> Prediction:
         return Prediction.from_joint(self.cosines(features[0]) / self.temperature, self.num_known)

@@ -80,3 +80,17 @@ class UNO(NCDModel):
     def start_epoch(self, epoch: int, max_epochs: int) -> None:
         super().start_epoch(epoch, max_epochs)
         self.head_losses.zero_()
+
+
+@MODELS.register_module()
+class GeneralisedUNO(UNO):
+    """For a pile that holds known classes too: the labeller shares it out among the known and the novel outputs.
+
+    Those are not of equal size, so its labeller is `UnevenSinkhornHook`.
+    """
+
+    assumes_disjoint = False
+
+    def targets(self, scores: Scores, labels: Tensor, num_large: int) -> Tensor:
+        guessed = self.pseudo_labels(scores.joint()[:, :num_large], labels == UNLABELLED)
+        return guessed + one_hot(labels, guessed.shape[-1])

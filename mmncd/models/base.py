@@ -19,7 +19,7 @@ from mmncd.models.losses import PlugInLoss
 from mmncd.ops.precision import autocast, widen
 from mmncd.pretrained.weights import Weights, load_all, read_weights, with_prefix
 from mmncd.registry import MODELS
-from mmncd.structures import Batch, Prediction, Scores
+from mmncd.structures import UNLABELLED, Batch, Prediction, Scores
 
 _NO_EPOCHS = (
     "Nothing tells the model when an epoch starts, on which its ramps and its choice of head depend. "
@@ -162,7 +162,13 @@ class NCDModel(BaseModel):
         return self
 
     def plug_in_losses(self, logits: Scores, labels: Tensor) -> dict[str, Tensor]:
-        """The terms under `model.losses`, for these `logits` and `labels`."""
+        """The terms under `model.losses`, for these `logits` and `labels`.
+
+        They take an unlabelled image to be novel. So in generalised data, one that looks known counts as labelled.
+        """
+        if self.losses and not self.assumes_disjoint:
+            likeliest = logits.joint().detach().softmax(-1).mean((0, 1)).argmax(-1)
+            labels = torch.where((labels == UNLABELLED) & (likeliest < self.num_known), likeliest, labels)
         return {f"loss_{name}": term(logits, labels) for name, term in self.losses.items()}
 
     def start_epoch(self, epoch: int, max_epochs: int) -> None:

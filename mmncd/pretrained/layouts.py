@@ -2,12 +2,13 @@
 
 import inspect
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import torch
 
 from mmncd.errors import UserError
+from mmncd.files.images import Framing
 from mmncd.pretrained.weights import Weights, with_prefix, without_sources
 
 if TYPE_CHECKING:
@@ -56,13 +57,36 @@ class Pretrained:
     embedder: dict[str, Any]  # the arguments of an `Embedder`
     weights: Weights  # under that module's names
     size: int
+    framing: Framing | None = None  # one of our own models has its way to cut an image,
+    centre: float = 1  # and takes this share of each side of that square
 
     def pooled_at_three_depths(self) -> "Pretrained":
         """Within a `LayerPooling`, if it runs as MMPreTrain's ViT. Any other keeps its own embedding."""
         if (vit := self.embedder["network"])["type"].removeprefix("mmpretrain.") != "VisionTransformer":
             return self
         embedder = self.embedder | dict(network=dict(type="LayerPooling", vit=vit), neck=None)
-        return Pretrained(embedder, _prefixed("network.vit.", with_prefix("network.", self.weights)), self.size)
+        return replace(
+            self, embedder=embedder, weights=_prefixed("network.vit.", with_prefix("network.", self.weights))
+        )
+
+
+def from_mmncd(saved: Mapping[str, Any]) -> Pretrained:
+    """A training run's checkpoint, or a result's model. It gives the features that it gave there."""
+    model, weights = without_sources(saved["model"]), saved["state_dict"]
+    inputs, backbone, kept = model["data_preprocessor"], model["backbone"], with_prefix("backbone.", weights)
+    if backbone["type"] == "Embedder":
+        backbone = {key: value for key, value in backbone.items() if key not in ("name", "tune_blocks")}
+    if backbone["type"] == "Embedder" and not model.get("neck"):
+        embedder = {key: value for key, value in backbone.items() if key != "type"}
+    else:
+        embedder = dict(network=backbone, neck=model.get("neck"), mean=inputs["mean"], std=inputs["std"])
+        kept = _prefixed("network.", kept) | _prefixed("neck.", with_prefix("neck.", weights))
+    return Pretrained(embedder, kept, inputs["size"], framing_of(saved), inputs.get("centre", 1))
+
+
+def framing_of(saved: Mapping[str, Any]) -> Framing:
+    central = dict(canvas=saved["model"]["data_preprocessor"]["canvas"], reading=saved.get("reading", 1))
+    return Framing(**saved.get("framing", central))
 
 
 def from_timm(config: Mapping[str, Any], weights: Weights) -> Pretrained:

@@ -10,15 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from mmncd.errors import UserError
+from mmncd.files.saved import read_saved
 from mmncd.pretrained import layouts
 from mmncd.pretrained.layouts import Pretrained
-from mmncd.pretrained.weights import read_weights
+from mmncd.pretrained.weights import read_checkpoint, read_weights
 
 logger = logging.getLogger(__name__)
 
 CHOICES = (
     "Give a DINO, DINOv2 or timm model of the Hugging Face hub, such as facebook/dinov2-small or "
-    "timm/resnet50.a1_in1k, a name from mmpretrain.list_models(), or a folder of weights."
+    "timm/resnet50.a1_in1k, a name from mmpretrain.list_models(), a folder of weights, or a finished run."
 )
 _WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pth")
 _PREPROCESSING = "preprocessor_config.json"
@@ -29,7 +30,9 @@ _SHARDED = (
 
 def resolve(name: str) -> Pretrained:
     """The one resolver, behind both `HubBackbone` and `discover --backbone`."""
-    if files := local_files(name):
+    if len(files := local_files(name)) == 1:
+        return layouts.from_mmncd(read_saved(files[0]))
+    if files:
         config, weights = files[:2]
         if config.suffix == ".py":
             from mmengine import Config
@@ -42,10 +45,18 @@ def resolve(name: str) -> Pretrained:
 
 
 def local_files(name: str) -> list[Path]:
-    """The config, the weights and any other file that a folder, or a file of weights in one, describes a model by."""
+    """The config, the weights and any other file that a folder, or a file of weights in one, describes a model by.
+
+    One of mmncd's own files says it all.
+    """
     path = Path(name).expanduser()
     if not path.exists():
         return []
+    for file in (path, path / "final.pth", path / "model.pth"):
+        if file.suffix == ".pth" and file.is_file() and "format_version" in read_checkpoint(str(file)):
+            return [file]
+    if (path / "expanded_train.py").exists():
+        raise UserError(f"The run in {name} has not finished. Finish it, or give the path of one of its checkpoints.")
     if path.is_file() and path.suffix not in _WEIGHT_SUFFIXES:
         raise UserError(f"The backbone {name} is a file, but not of weights. Give the folder that holds it.")
     folder = path if path.is_dir() else path.parent

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from math import isqrt
-from typing import Any
+from typing import Any, cast
 
 import torch
 import torch.nn.functional as F
@@ -19,11 +19,21 @@ def pooled_layers(depth: int) -> list[int]:
 def pool_tokens(tokens: Tensor, num_extra_tokens: int) -> Tensor:
     """The mean of the central patches and then the class token, both at unit length: [image, 2·width]."""
     patches = tokens[:, num_extra_tokens:]
+    return _pooled(_central(patches), tokens[:, 0] if num_extra_tokens else patches.mean(1))
+
+
+def _central(patches: Tensor) -> Tensor:
     side = isqrt(patches.shape[1])
     middle = slice(side // 4, side - side // 4)
-    centre = patches.unflatten(1, (side, side))[:, middle, middle].mean((1, 2))
-    whole = tokens[:, 0] if num_extra_tokens else patches.mean(1)
-    return F.normalize(torch.stack([centre, whole], dim=1), dim=-1).flatten(1)
+    return patches.unflatten(1, (side, side))[:, middle, middle].flatten(1, 2)
+
+
+def _pooled(central: Tensor, whole: Tensor) -> Tensor:
+    return F.normalize(torch.stack([central.mean(1), whole], dim=1), dim=-1).flatten(1)
+
+
+def _to_pool(tokens: Tensor) -> Tensor:
+    return torch.cat([tokens[:, :1], _central(tokens[:, 1:])], dim=1)
 
 
 class PooledViT(nn.Module):
@@ -35,6 +45,7 @@ class PooledViT(nn.Module):
             vit = _ViT(cfg["network"]["vit"])
         vit.load_state_dict({name: torch.empty(value.shape) for name, value in vit.state_dict().items()}, assign=True)
         self.network = nn.ModuleDict(dict(vit=vit))
+        self.patch = cfg["network"]["vit"]["patch_size"]
         self.width = 2 * len(pooled_layers(len(vit.layers))) * vit.cls_token.shape[-1]
 
     @staticmethod
@@ -51,7 +62,24 @@ class PooledViT(nn.Module):
         )
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.network["vit"](images)
+        vit = cast(_ViT, self.network["vit"])
+        return torch.cat(vit(vit.tokens(images), range(len(vit.layers)))[1], dim=1)
+
+    def num_patches(self, size: int) -> int:
+        return (size // self.patch) ** 2
+
+    def begin(self, images: Tensor, left: int) -> Tensor:
+        """All but the last `left` layers: [image, row, width]. What they have pooled comes before the tokens."""
+        vit = cast(_ViT, self.network["vit"])
+        tokens, pooled = vit(vit.tokens(images), range(len(vit.layers))[:-left])
+        return torch.cat([*(part.unflatten(1, (2, -1)) for part in pooled), tokens], dim=1)
+
+    def end(self, begun: Tensor, left: int) -> Tensor:
+        """The features, from what `begin` gave."""
+        vit = cast(_ViT, self.network["vit"])
+        layers = range(len(vit.layers))[-left:]
+        rows = 2 * sum(number not in layers for number in pooled_layers(len(vit.layers)))
+        return torch.cat([begun[:, :rows].flatten(1), *vit(begun[:, rows:], layers)[1]], dim=1)
 
 
 class _ViT(nn.Module):
@@ -65,17 +93,22 @@ class _ViT(nn.Module):
         self.layers = nn.ModuleList(_Layer(cfg) for _ in range(cfg["arch"]["num_layers"]))
         self.ln1 = nn.LayerNorm(width, cfg["norm_cfg"]["eps"])
 
-    def forward(self, images: Tensor) -> Tensor:
+    def tokens(self, images: Tensor) -> Tensor:
         patches = self.patch_embed["projection"](images)  # [image, width, row, column]
         positions = self.pos_embed[:, 1:].unflatten(1, (self.grid, self.grid)).permute(0, 3, 1, 2)
         patches = patches + F.interpolate(positions, patches.shape[2:], mode="bicubic")
         first = (self.cls_token + self.pos_embed[:, :1]).expand(images.shape[0], -1, -1)
-        tokens, pooled = torch.cat([first, patches.flatten(2).transpose(1, 2)], dim=1), []
-        for number, layer in enumerate(self.layers):
-            tokens = layer(tokens)
+        return torch.cat([first, patches.flatten(2).transpose(1, 2)], dim=1)
+
+    def forward(self, tokens: Tensor, layers: range) -> tuple[Tensor, list[Tensor]]:
+        """The tokens after these layers, and what is pooled on the way."""
+        pooled = []
+        for number in layers:
+            tokens = self.layers[number](tokens, is_last := number == len(self.layers) - 1)
             if number in pooled_layers(len(self.layers)):
-                pooled.append(pool_tokens(self.ln1(tokens), 1))
-        return torch.cat(pooled, dim=1)
+                kept = self.ln1(tokens if is_last else _to_pool(tokens))
+                pooled.append(_pooled(kept[:, 1:], kept[:, 0]))
+        return tokens, pooled
 
 
 class _Layer(nn.Module):
@@ -89,8 +122,12 @@ class _Layer(nn.Module):
         mlp = nn.Sequential(nn.Sequential(nn.Linear(width, hidden), nn.GELU()), nn.Linear(hidden, width))
         self.ffn = nn.ModuleDict(dict(layers=mlp, gamma2=scale(width)))
 
-    def forward(self, tokens: Tensor) -> Tensor:
-        query, key, value = self.attn["qkv"](self.ln1(tokens)).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+    def forward(self, tokens: Tensor, is_last: bool) -> Tensor:
+        """The last layer gives only the tokens that are pooled, which halves its work."""
+        query, key, value = self.attn["qkv"](self.ln1(tokens)).chunk(3, dim=2)
+        if is_last:
+            tokens, query = _to_pool(tokens), _to_pool(query)
+        query, key, value = (part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in (query, key, value))
         attended = F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
         tokens = tokens + self.attn["gamma1"](self.attn["proj"](attended))
         return tokens + self.ffn["gamma2"](self.ffn["layers"](self.ln2(tokens)))

@@ -16,7 +16,6 @@ from mmncd.embedding.keys import content_key, frame_key, item_key
 from mmncd.errors import UserError
 from mmncd.files.folders import in_words
 from mmncd.files.images import UnreadableImage
-from mmncd.files.names import same_name
 from mmncd.listings.finding import spread
 from mmncd.listings.items import IN_TWO_CLASSES, Item, Listing
 from mmncd.project.batches import Batch, Batches
@@ -24,23 +23,6 @@ from mmncd.project.classes import Classes
 from mmncd.project.project import Project
 
 Known = tuple[Batch, Sequence[str]]  # the known photos, and the label of each
-
-
-def in_order(listing: Listing) -> Listing:
-    """Each item once. Labelled ones go class by class, with like names joined, and a table's order plays no part."""
-    if not listing.labels:
-        return replace(listing, items=list(dict.fromkeys(listing.items)))
-    spellings: dict[str, str] = {}
-    names = {name: spellings.setdefault(same_name(name), name) for name in sorted(set(listing.labels))}
-    for name, first in names.items():
-        if first != name:
-            message = f"The known classes {first!a} and {name!a} are taken for one. If they are two, rename one."
-            warnings.warn(message, stacklevel=2)
-    pairs = sorted(
-        zip(map(names.__getitem__, listing.labels), listing.items, strict=True),
-        key=lambda pair: (pair[0], pair[1].path.split("/"), pair[1].box or ()),
-    )
-    return replace(listing, items=[item for _, item in pairs], labels=[label for label, _ in pairs])
 
 
 def as_batch(listing: Listing, keys: Sequence[bytes | UnreadableImage]) -> Known:

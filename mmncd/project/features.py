@@ -62,13 +62,13 @@ def keep_images(store: Store, fingerprint: str, keys: Sequence[bytes]) -> None:
                 images.copy(cache, wanted[start : start + AT_ONCE])
 
 
-def complete(store: Store, fingerprint: str, batches: Sequence[Batch]) -> None:
+def complete(store: Store, fingerprint: str, batches: Sequence[Batch], title: str = "earlier images") -> None:
     """Embed the photos that have no features yet, if they are in their place."""
     held = _held(store, fingerprint)
     pairs = ((batch, item, key) for batch in batches for item, key in zip(batch.items, batch.keys, strict=True))
     lacking = {Item(batch.file(item.path), item.box): key for batch, item, key in pairs if key not in held}
     if there := [item for item in lacking if Path(item.path).is_file()]:
-        embed_items(store, fingerprint, load_encoder(store, fingerprint), there, "earlier images")
+        embed_items(store, fingerprint, load_encoder(store, fingerprint), there, title)
     if lacking:
         keep_images(store, fingerprint, list(lacking.values()))
 
@@ -80,18 +80,24 @@ def _held(store: Store, fingerprint: str) -> set[bytes]:
         return images.keys()
 
 
-def keep_encoder(store: Store, fingerprint: str, encoder: "Encoder") -> None:
+def keep_encoder(store: Store, fingerprint: str, encoder: "Encoder", base: str = "") -> None:
+    """Of one that was tuned from the backbone `base`, only the weights that differ are kept."""
     import torch
 
     if not store.holds(f"backbone {fingerprint}"):
-        torch.save(encoder.entries(), file := io.BytesIO())
+        entries, had = encoder.entries(), encoder_entries(store, base)["state_dict"] if base else {}
+        own = {name: value for name, value in entries["state_dict"].items() if not (had and value.equal(had[name]))}
+        torch.save(entries | dict(state_dict=own, base=base), file := io.BytesIO())
         store.keep(f"backbone {fingerprint}", file.getvalue())
 
 
 def encoder_entries(store: Store, fingerprint: str) -> dict[str, Any]:
     import torch
 
-    return torch.load(io.BytesIO(store.kept(f"backbone {fingerprint}")), weights_only=True)
+    entries = torch.load(io.BytesIO(store.kept(f"backbone {fingerprint}")), weights_only=True)
+    if base := entries.pop("base", ""):
+        entries["state_dict"] = encoder_entries(store, base)["state_dict"] | entries["state_dict"]
+    return entries
 
 
 def load_encoder(store: Store, fingerprint: str) -> "Encoder":

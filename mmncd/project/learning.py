@@ -7,7 +7,7 @@ import numpy as np
 from mmncd.discovery.arrays import in_chunks
 from mmncd.discovery.checks import self_check
 from mmncd.discovery.estimator import ClassDiscoverer
-from mmncd.discovery.fitting import Method, by_kmeans
+from mmncd.discovery.fitting import by_kmeans
 from mmncd.discovery.options import JUNK, UNLABELLED
 from mmncd.discovery.relearning import refit, uncontested
 from mmncd.discovery.rows import Features, some_rows
@@ -69,12 +69,12 @@ def learn(store: Store, project: Project, num_new: int | None = None, afresh: bo
     return replace(with_scores(learnt, data, model), findings=findings)
 
 
-def method_named(name: str) -> Method | None:
-    if name == "iic":
-        from mmncd.engine.iic_on_features import by_iic  # only this method needs the Runner
-
-        return by_iic
-    return by_kmeans if name == "kmeans" else None
+def as_guessed(store: Store, project: Project) -> Project:
+    """With the model and the findings of the classes as they are, where something else than a fit has guessed them."""
+    data = embedded(store, project)
+    model = finished(store, project, data, *fit_model(project, data, *looks_of(project, data)))
+    findings = replace(_about_classes(project, model), num_new_range=[len(project.new_classes)] * 2)
+    return replace(with_scores(project, data, model), findings=findings)
 
 
 def _junk_shares(project: Project, data: Embedded, looks: np.ndarray, owners: np.ndarray) -> np.ndarray:
@@ -111,7 +111,7 @@ def _fit(
         wanted = (len(new) if num_new is None else num_new) - len(held & new)
         num_new = min(max(wanted, least), int(np.sum(labels == UNLABELLED)))
     found = ClassDiscoverer(num_new, sorted(closed))
-    found._method = method_named(settings.method)
+    found._method = by_kmeans if settings.method == "kmeans" else None
     whole = calm & held if afresh else calm if may_add else calm & shaped
     first_new = len(owners) if may_add else None
     return found, refit(found, features, labels, before, sorted(held), first_new, whole), len(held & new)

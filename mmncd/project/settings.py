@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from mmncd.discovery.options import MAX_CLUSTERS, METHODS
+from mmncd.discovery.options import MAX_CLUSTERS, METHODS, TUNING_METHODS
 from mmncd.errors import UserError
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
@@ -17,6 +17,15 @@ class Settings:
     size: int | None = None
     fingerprint: str = ""  # of the backbone's weights and preprocessing, which names its features
     num_new_estimated: bool = True  # otherwise a person chose the number of new classes, and it stays
+    frozen: str = ""  # if the backbone has been tuned: the fingerprint that it had before
+
+    @property
+    def is_tuned(self) -> bool:
+        return bool(self.frozen)
+
+    def untuned(self, method: str = METHODS[0]) -> "Settings":
+        """With the frozen network, and this method."""
+        return replace(self, method=method, fingerprint=self.frozen or self.fingerprint, frozen="")
 
     def for_more_photos(self) -> "Settings":
         """What a person said of the first pile need not hold for more."""
@@ -26,8 +35,8 @@ class Settings:
         """Refuse a method or a count that cannot serve such inputs."""
         if self.method not in METHODS:
             raise UserError(f"There is no method {self.method}. Choose one of: {', '.join(METHODS)}.")
-        if self.method == "iic" and not has_known:
-            raise UserError("IIC learns from known classes, and none is given. Give KNOWN, or leave out --method.")
+        if self.method in TUNING_METHODS and not has_known:
+            raise UserError("Tuning learns from known classes, and there is none. Give KNOWN, or leave out --method.")
         if num_new is None:
             return
         if not (least := int(self.all_new or not has_known)) <= num_new <= MAX_CLUSTERS:

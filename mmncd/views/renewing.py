@@ -35,6 +35,7 @@ def summary_of(project: Project) -> dict[str, Any]:
     return {
         **project.counts(),
         **vars(project.settings),
+        "tuned": project.settings.is_tuned,
         **vars(findings),
         "num_new_range": list(findings.num_new_range),
         "warnings": list(findings.warnings),

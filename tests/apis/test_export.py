@@ -16,10 +16,10 @@ from mmncd import cli
 from mmncd.apis.export import export
 from mmncd.embedding.keys import content_key
 from mmncd.errors import UserError
-from mmncd.files.folders import scan_classes
 from mmncd.files.safe import locked
 from mmncd.files.tables import read_table, write_table
 from mmncd.listings.items import Item
+from mmncd.listings.reading import scan_classes
 from mmncd.project import splitting
 from mmncd.project.batches import Batch
 from mmncd.project.classes import Class, Classes

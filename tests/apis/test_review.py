@@ -401,6 +401,17 @@ def test_a_phone(visit, width, height):
     assert page.locator("#asking .large").bounding_box()["height"] > 200
 
 
+@pytest.mark.processes
+def test_tuning_runs_from_the_page_while_answers_are_given(visit):
+    page = visit()
+    open_tab(page, "Export and tune")
+    page.get_by_text("Start tuning").click()
+    in_the_page("move", ["cyan/0.png"], YELLOW)
+    expect(page.locator("#job")).to_contain_text("Tuning is done.", timeout=120_000)
+    assert Store(Path("out")).load().settings.method == "iic"
+    assert labels_in()["cyan/0.png"] == "new_00"
+
+
 def test_an_export_runs_from_the_page_and_can_be_stopped(visit):
     page = visit()
     open_tab(page, "Export and tune")

@@ -9,21 +9,20 @@ from sklearn.datasets import make_blobs
 
 from mmncd import ClassDiscoverer
 from mmncd.discovery.checks import self_check
-from mmncd.discovery.options import METHODS
+from mmncd.discovery.fitting import by_kmeans
 from mmncd.discovery.space import fit_space
 from mmncd.ops.matching import matched_hits
 from mmncd.project.advice import warnings_about
-from mmncd.project.learning import method_named
 
 
 def classes_of(pile, known=KNOWN, **options):
     return ClassDiscoverer(**options).fit(*joined(pile, known)).labels_[: len(pile)]
 
 
-def warnings_of(pile, known=KNOWN, method=METHODS[0], num_new=None, all_new=False):
+def warnings_of(pile, known=KNOWN, method=None, num_new=None, all_new=False):
     features, labels = joined(pile, known)
     found = ClassDiscoverer(num_new, all_new)
-    found._method = method_named(method)
+    found._method = method
     found.fit(features, labels)
     return found, list(warnings_about(found, features, self_check(found._fit), num_new))
 
@@ -35,7 +34,7 @@ def assert_right(classes, truth, num_known=NUM_KNOWN):
     assert matched_hits(classes[~known], truth[~known]).all()
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [None, by_kmeans])
 def test_the_known_classes_teach_what_to_ignore(method):
     pile, truth = draw(novel(25, 25, 25, 25))
     pile[:, :3] *= 2

@@ -2,7 +2,8 @@ import pytest
 from PIL import Image
 
 from mmncd.errors import UserError
-from mmncd.files.folders import classes_in, scan, scan_classes
+from mmncd.files.folders import classes_in, scan
+from mmncd.listings.reading import scan_classes
 
 
 def scan_images(root):

@@ -19,7 +19,7 @@ class HubBackbone(Embedder):
 
     Args:
         name: A DINO, DINOv2 or timm model of the Hugging Face hub, a name that timm or MMPreTrain lists, a folder
-            of weights, or a file of weights in such a folder.
+            of weights, a file of weights in such a folder, or one of mmncd's own runs or results.
         tune_blocks: How many of the last blocks train, in every stage: a transformer's layers, or a convolutional
             network's stages. With 0 it is frozen, and with None all its weights train.
         init_cfg: MMEngine's `Pretrained`, to lay other weights over the named ones.
