@@ -8,7 +8,6 @@ The pile is that of benchmark_discover.py. With --answers, a tenth of it is answ
 import argparse
 import logging
 import shutil
-import time
 import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,11 +16,13 @@ import numpy as np
 from benchmark_discover import Split, split
 
 import mmncd
+from mmncd.discovery.arrays import sample
 from mmncd.discovery.options import TUNING_METHODS
 from mmncd.files.tables import write_table
 from mmncd.listings.reading import scan_classes
 from mmncd.project.project import Project
 from mmncd.project.store import Store
+from mmncd.project.tuned import FOLDER
 
 
 def classes_of(project: Project, data: Split, names: list[str]) -> np.ndarray:
@@ -34,30 +35,40 @@ def classes_of(project: Project, data: Split, names: list[str]) -> np.ndarray:
 
 def measure(folder: Path, seed: int, args: argparse.Namespace, scratch: Path) -> None:
     members = scan_classes(folder)
+    # The same photos under every seed, so that their views serve all.
+    members = {name: [paths[n] for n in sample(len(paths), args.per_class, 0)] for name, paths in members.items()}
     names, files = list(members), np.array([str((folder / p).resolve()) for paths in members.values() for p in paths])
     data = split(files, np.repeat(range(len(names)), list(map(len, members.values()))), seed, args.per_class, "mixed")
 
     def labelled(rows: np.ndarray) -> list[dict[str, str]]:
         return [dict(path=data.features[row], label=names[data.truth[row]]) for row in rows]
 
-    def report(title: str, result: Path, data: Split, started: float) -> None:
+    def report(title: str, result: Path, data: Split) -> None:
         project = Store(result).load()
         accuracy = 100 * data.hits(classes_of(project, data, names))[data.pile].mean()
-        network, seconds = "tuned" if project.settings.is_tuned else "frozen", time.process_time() - started
-        print(f"| {folder.name} | {seed} | {title} | {accuracy:.1f} | {network} | {seconds:.0f} |", flush=True)
+        network = "tuned" if project.settings.is_tuned else "frozen"
+        print(f"| {folder.name} | {seed} | {title} | {accuracy:.1f} | {network} |", flush=True)
 
     inputs = labelled(np.flatnonzero(~data.pile)), data.features[data.pile].tolist()
+
+    def share_views(result: Path) -> None:
+        """They follow from the photos alone, so all runs on a folder take them from one file."""
+        (result / FOLDER).mkdir(parents=True)
+        name = f"views-{Store(scratch / 'prototypes').load().settings.fingerprint}.sqlite"
+        (result / FOLDER / name).symlink_to(scratch.parent / name)
+
     for method in ("prototypes", *args.methods):
-        started = time.process_time()
+        if method in TUNING_METHODS:
+            share_views(scratch / method)
         mmncd.discover(*inputs, scratch / method, method=method, backbone=args.backbone, size=args.size)
-        report(method, scratch / method, data, started)
+        report(method, scratch / method, data)
     if args.answers:
         asked = np.flatnonzero(data.pile)[: data.pile.sum() // 10]  # the pile is in random order
         write_table(answers := scratch / "answers.csv", ["path", "label"], (row.values() for row in labelled(asked)))
         for method in ("prototypes", *args.answers):
-            result, started = shutil.copytree(scratch / "prototypes", scratch / f"refit_{method}"), time.process_time()
+            share_views(result := shutil.copytree(scratch / "prototypes", scratch / f"refit_{method}"))
             mmncd.refit(result, corrections=answers, method=method)
-            report(f"{method}, after answers", result, data.answered(asked), started)
+            report(f"{method}, after answers", result, data.answered(asked))
 
 
 def main() -> None:
@@ -73,11 +84,11 @@ def main() -> None:
     warnings.simplefilter("ignore")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("mmncd.project.tuned").setLevel(logging.INFO)
-    print("| Set | Seed | Method | ACC | Network kept | CPU seconds |\n|---|---|---|---|---|---|")
-    for seed in args.seeds:
-        for folder in args.folders:
-            with TemporaryDirectory() as scratch:
-                measure(folder, seed, args, Path(scratch))
+    print("| Set | Seed | Method | ACC | Network kept |\n|---|---|---|---|---|")
+    for folder in args.folders:
+        with TemporaryDirectory() as scratch:
+            for seed in args.seeds:
+                measure(folder, seed, args, Path(scratch, str(seed)))
 
 
 if __name__ == "__main__":

@@ -86,7 +86,7 @@ class UNO(NCDModel):
 class GeneralisedUNO(UNO):
     """For a pile that holds known classes too: the labeller shares it out among the known and the novel outputs.
 
-    Those are not of equal size, so its labeller is `UnevenSinkhornHook`.
+    Those are not of equal size, so its `SinkhornHook` should have a `balance` below 1.
     """
 
     assumes_disjoint = False

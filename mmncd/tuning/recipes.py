@@ -30,7 +30,7 @@ RECIPES: dict[str, dict[str, Any]] = dict(
             head=dict(type="DualHead", num_heads=1, overcluster=0, projector=None),
             losses=dict(inter=dict(type="InterClassSKLD"), intra=dict(type="IntraClassSKLD")),
         ),
-        custom_hooks=[dict(type="UnevenSinkhornHook")],
+        custom_hooks=[dict(type="UnevenSinkhornHook", momentum=1)],  # the sizes stay those of the frozen result
     ),
     selex=dict(
         _COMMON,

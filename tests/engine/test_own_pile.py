@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import torch
 from helpers import STREAMED, TINY_FOLDERS
-from sklearn.metrics import adjusted_rand_score
 from piles import COLOURS, KNOWN, edit, labels_in, rows, write_dinov2, write_frames, write_images, write_inputs
+from sklearn.metrics import adjusted_rand_score
 
 import mmncd
 from mmncd import UserError

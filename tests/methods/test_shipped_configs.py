@@ -67,7 +67,7 @@ def test_a_shipped_config_builds(name, small_vit, caplog):
     cfg = load_config(name)
     refuse_ignored(cfg, {}, task := stand_in_task(cfg))
     assert all("num_workers" in message for message in caplog.messages)  # the stand-in images are in memory
-    unpublished = ("OpenMix", "rKD + IIC", "ClassDiscoverer")
+    unpublished = ("OpenMix", "rKD + IIC", "SimGCD + IIC", "ClassDiscoverer")
     assert published(cfg.method, "CIFAR100-20", ablation=True) or parent_name(cfg.method) in unpublished
     if cfg.model.backbone.type == "HubBackbone":
         cfg.model.backbone.name = small_vit

@@ -25,14 +25,19 @@ class SinkhornHook(EpochHook):
     """Labels by Sinkhorn-Knopp, which favours clusters of equal size. For another rule, override `assign`.
 
     No hook point lies between the forward pass and the loss, so the hook lends `assign` to the model.
+
+    Args:
+        balance: How strongly the clusters are drawn to equal sizes, from 0 for not at all to 1.
     """
 
-    def __init__(self, epsilon: float = 0.05, iterations: int = 3) -> None:
-        self.epsilon, self.iterations = epsilon, iterations
+    def __init__(self, epsilon: float = 0.05, iterations: int = 3, balance: float = 1) -> None:
+        if not 0 <= balance <= 1:
+            raise UserError("SinkhornHook needs a balance from 0 to 1. Mend custom_hooks.")
+        self.epsilon, self.iterations, self.balance = epsilon, iterations, balance
 
     def assign(self, scores: Tensor, unlabelled: Tensor) -> Tensor:
         """Targets for the cosines `scores` [head, view, batch, cluster], in the rows where `unlabelled` holds."""
-        return sinkhorn(scores, unlabelled, self.epsilon, self.iterations)
+        return sinkhorn(scores, unlabelled, self.epsilon, self.iterations, balance=self.balance)
 
     def before_train(self, runner: Runner) -> None:
         model, loader = bare_model(runner), runner.train_dataloader
