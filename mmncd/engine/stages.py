@@ -160,7 +160,7 @@ def runtime_cfg(cfg: Mapping[str, Any]) -> dict[str, Any]:
 def model_cfg(model: Mapping[str, Any], cfg: Mapping[str, Any], task: Task) -> dict[str, Any]:
     """A stage's `model` with the shared backbone and neck, the class counts, and the views that it names."""
     # Without truth the last stage estimates its count. The earlier ones make no clusters, so any count does.
-    usual = len(task.novel_classes) or (ESTIMATE if model is cfg["model"] else 2)
+    usual: Any = len(task.novel_classes) or (ESTIMATE if model is cfg["model"] else 2)
     model, data = deepcopy(dict(model)), cfg["data"]
     if lacking := ", ".join(name for name in model["views"] if name not in data["views"]):
         raise UserError(f"The model asks for the view {lacking}. Define it in data.views, or change model.views.")

@@ -110,12 +110,8 @@ class _Given:
         """Before a fit with that `network` and after it, and the words for the history."""
         if project.settings.fingerprint != self.fingerprint:
             raise UserError("Another command has changed the backbone meanwhile. Run this one again.")
-        changes = dict(method=network.method, fingerprint=network.fingerprint, frozen=network.frozen)
-        project, had_classes, done = (
-            replace(project, settings=replace(project.settings, **changes)),
-            _known_classes(project),
-            [],
-        )
+        project = replace(project, settings=project.settings.with_network_of(network))
+        had_classes, done = _known_classes(project), []
         project = with_more_known(project, *self.known) if self.known else project
         # A class that KNOWN has gained may be one that the pile has as new. So the untouched ones are found afresh.
         if afresh := bool(_known_classes(project) - had_classes):

@@ -27,6 +27,9 @@ class Settings:
         """With the frozen network, and this method."""
         return replace(self, method=method, fingerprint=self.frozen or self.fingerprint, frozen="")
 
+    def with_network_of(self, other: "Settings") -> "Settings":
+        return replace(self, method=other.method, fingerprint=other.fingerprint, frozen=other.frozen)
+
     def for_more_photos(self) -> "Settings":
         """What a person said of the first pile need not hold for more."""
         return replace(self, all_new=False, num_new_estimated=True)

@@ -60,7 +60,7 @@ class Front(Network):
         return backbone.begin(view, BLOCKS)[:, None] if isinstance(backbone, PooledViT) else view
 
     def describe(self, squares: np.ndarray) -> np.ndarray:
-        with drawing_aside(crc32(squares)):
+        with drawing_aside(crc32(squares.data)):
             views = super().describe(squares).astype(np.float16).reshape(len(squares), -1)
         return np.pad(views, ((0, 0), (0, views.shape[1] % 2))).view(np.float32)
 
