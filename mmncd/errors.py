@@ -9,7 +9,7 @@ from pathlib import Path
 class UserError(Exception):
     """Bad input or a bad setting. The message gives the cause and the remedy, in a sentence or two.
 
-    Example:
+    Examples:
         >>> try:
         ...     mmncd.discover("known", "no such pile", "found")
         ... except mmncd.UserError as error:

@@ -19,7 +19,7 @@ def config_path(name: str | Path) -> Path:
     Returns:
         The file, which a config of your own can name as its `_base_`.
 
-    Example:
+    Examples:
         >>> print(mmncd.config_path("iic/digits").read_text())
     """
     if Path(name).is_file():

@@ -51,7 +51,7 @@ def benchmark(
         overwrite: Run everything again.
         device: "cpu", "cuda", "cuda:N" or "mps"; by default the GPU, if there is one.
 
-    Example:
+    Examples:
         >>> mmncd.benchmark(["iic/digits"], sweep={"model.losses.inter.weight": [0.01, 0.05]})
     """
     options, sweep = options or {}, sweep or {}

@@ -40,7 +40,7 @@ def deploy(model: str | Path, out: str | Path, *, names: str | Path | None = Non
         names: A CSV file of `label` and `name`, as the report saves it.
         overwrite: Replace `out`.
 
-    Example:
+    Examples:
         >>> mmncd.deploy("found", "model.onnx")
     """
     out = as_path(out, "The output")

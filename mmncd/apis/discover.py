@@ -60,7 +60,7 @@ def discover(
     Returns:
         What summary.json holds, such as `num_new`, `cluster_sizes` and `warnings`.
 
-    Example:
+    Examples:
         >>> summary = mmncd.discover("known", "pile", "found")
         >>> print(summary["num_new"], summary["cluster_sizes"])
     """

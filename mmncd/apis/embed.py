@@ -33,7 +33,7 @@ def embed(
     Returns:
         float32 [image, feature], in the order given. An unreadable image is an error, once the rest are cached.
 
-    Example:
+    Examples:
         >>> X = mmncd.embed(["cat.jpg", "dog.jpg", "unknown.jpg"])
         >>> mmncd.ClassDiscoverer().fit(X, [0, 1, -1]).labels_
     """

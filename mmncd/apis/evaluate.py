@@ -62,7 +62,7 @@ def evaluate(
     Returns:
         What evaluation.json holds, such as `accuracy`, `classes`, `unnamed`, `accept_unseen` and `num_learnt_from`.
 
-    Example:
+    Examples:
         >>> print(mmncd.evaluate("found", "checked")["accuracy"])
     """
     folder = folder_of(path := as_path(model, "The model"))

@@ -67,7 +67,7 @@ def export(
     Returns:
         The number of images in each class.
 
-    Example:
+    Examples:
         >>> sizes = mmncd.export("found", "sorted", names="names.csv")
     """
     folder, out = as_path(result, "The result"), as_path(out, "The output")

@@ -20,7 +20,7 @@ def history(result: str | Path) -> list[dict[str, Any]]:
         One dict for each step, the first one first: its number `step`, its `time` in ISO 8601, `what` was done, and
         whether it has been `undone`.
 
-    Example:
+    Examples:
         >>> print(mmncd.history("found")[-1]["what"])
     """
     with reading(as_path(result, "The result")) as store:
@@ -38,7 +38,7 @@ def undo(result: str | Path) -> str:
     Returns:
         What was taken back, as `history` words it.
 
-    Example:
+    Examples:
         >>> mmncd.undo("found")
     """
     with changing(folder := as_path(result, "The result")) as store:

@@ -39,7 +39,7 @@ class NCDInferencer:
     Attributes:
         classes: The names of the model's classes, the known ones first. If it knows a kind of junk, the last is "junk".
 
-    Example:
+    Examples:
         >>> inferencer = mmncd.NCDInferencer("found")
         >>> print(inferencer("photo.jpg")[0]["pred_class"])
     """

@@ -40,7 +40,7 @@ def inspect(
     Returns:
         `kind`, `num_images`, `num_boxes`, `class_sizes`, and `skipped` with the reason for each path.
 
-    Example:
+    Examples:
         >>> mmncd.inspect("known")["class_sizes"]
     """
     out = as_path(out, "The output")

@@ -51,7 +51,7 @@ def predict(
         device: "cpu", "cuda", "cuda:N" or "mps"; by default the GPU, if there is one.
         path_column: The column of a table that names the images, if that is not clear.
 
-    Example:
+    Examples:
         >>> mmncd.predict("found", ["tomorrow"], "tomorrow.csv", reject=True)
     """
     out = as_path(out, "The output")

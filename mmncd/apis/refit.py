@@ -48,7 +48,7 @@ def refit(
     Returns:
         What summary.json holds.
 
-    Example:
+    Examples:
         >>> mmncd.refit("found", corrections="fixes.csv", add="week2")
     """
     folder = as_path(result, "The result")

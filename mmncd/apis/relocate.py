@@ -22,7 +22,7 @@ def relocate(result: str | Path, old: str | Path, new: str | Path) -> int:
     Returns:
         The number of photos or boxes that it has followed.
 
-    Example:
+    Examples:
         >>> mmncd.relocate("found", "week2", "/archive/week2")
     """
     folder, old, new = as_path(result, "The result"), as_path(old, "old").resolve(), as_path(new, "new").resolve()

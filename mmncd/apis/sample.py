@@ -24,7 +24,7 @@ def sample(folder: str | Path) -> None:
     Args:
         folder: A new or empty folder.
 
-    Example:
+    Examples:
         >>> mmncd.sample("digits")
         >>> mmncd.discover("digits/known", "digits/pile", "digits/found")
     """

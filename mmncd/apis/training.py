@@ -83,7 +83,7 @@ def train(
     Returns:
         What metrics.json holds.
 
-    Example:
+    Examples:
         >>> metrics = mmncd.train("iic/digits", options={"train_cfg.max_epochs": 20})
         >>> accuracy = metrics["aware/unlabelled_train/acc"]
     """
@@ -153,7 +153,7 @@ def test(
     Returns:
         What metrics.json holds.
 
-    Example:
+    Examples:
         >>> metrics = mmncd.test("iic/digits", "work_dirs/iic/digits/final.pth", figures=True)
     """
     with _prepared(config, work_dir, options, launcher, device) as cfg:

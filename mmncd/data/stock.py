@@ -19,7 +19,8 @@ class NCDDataPreprocessor(Normalising):
     """Takes what `PackInputs` gives, and hides every label from the model's `num_known` on.
 
     Args:
-        mean, std: Per channel, for values in 0..255, as in MMPreTrain.
+        mean: Per channel, for values in 0..255, as in MMPreTrain.
+        std: The same.
         to_rgb: Whether the images arrive in BGR order, as `LoadImageFromFile` gives them.
         size: A side that the backbone takes, on which its width is measured.
         num_classes: Unused. MMPreTrain's base configs set it.

@@ -41,7 +41,7 @@ class ClassDiscoverer(ClusterMixin, BaseEstimator):
         num_new_range_: The lowest and the highest likely number, even if one was given.
         classes_: The numbers of all classes, in order.
 
-    Example:
+    Examples:
         >>> found = mmncd.ClassDiscoverer().fit(X, y)  # y is -1 for the unlabelled rows
         >>> for row in found.suggest(20):
         ...     y[row] = ask_a_person(row)

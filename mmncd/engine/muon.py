@@ -27,7 +27,9 @@ class FilterMuon(torch.optim.Optimizer):
     Each convolution's weights are held at a fixed norm, so a BatchNorm must follow it.
 
     Args:
-        lr, momentum, weight_decay: Those of the other weights.
+        lr: The rate of the other weights.
+        momentum: Their momentum.
+        weight_decay: Their decay.
         filter_share: The convolutions' rate, as a share of `lr`.
         filter_momentum: Their momentum.
     """

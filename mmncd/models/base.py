@@ -53,7 +53,7 @@ class NCDModel(BaseModel):
         trains: It has a `loss`.
         averaged_buffers: The names of the buffers that processes average, as they do BatchNorm's statistics.
 
-    Example:
+    Examples:
         >>> @MODELS.register_module()
         ... class Mine(NCDModel):
         ...     def loss(self, batch): ...

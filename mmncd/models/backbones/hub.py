@@ -25,7 +25,7 @@ class HubBackbone(Embedder):
         init_cfg: MMEngine's `Pretrained`, to lay other weights over the named ones.
         layer_pooling: Describe an image at three depths of a ViT, as `discover` does, and not by its class token.
 
-    Example:
+    Examples:
         >>> backbone = dict(_delete_=True, type="HubBackbone", name="facebook/dinov2-small", tune_blocks=1)
     """
 
