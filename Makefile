@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-processes lint reproduce
+.PHONY: demo test test-processes lint docs reproduce
 
 demo: .venv/.ready
 	$(BIN)/python tools/train.py configs/iic/digits.py
@@ -17,6 +17,9 @@ lint: .venv/.ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: .venv/.ready
+	$(BIN)/mkdocs build --strict
 
 # It runs in your own environment if that has MMEngine, and otherwise in .venv. ARGS go to tools/reproduce.py.
 OWN_PYTHON := $(shell $(PYTHON) -c "import importlib.util as u, sys; sys.exit(not u.find_spec('mmengine'))" && echo $(PYTHON))

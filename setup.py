@@ -48,6 +48,8 @@ setup(
         "dev": [
             "build",
             "hypothesis",
+            "mkdocs>=1.6,<2",
+            "mkdocstrings[python]>=1",
             "mypy",
             "onnx",
             "onnxruntime",

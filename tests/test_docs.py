@@ -1,6 +1,8 @@
-"""The manual: its links lead somewhere, and its reference is whole and current."""
+"""The manual: its links lead somewhere, and its reference is whole."""
 
+import inspect
 import re
+from pkgutil import resolve_name
 from runpy import run_path
 
 import modelindex
@@ -11,7 +13,6 @@ import mmncd
 from mmncd.evaluation.published import all_results
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("configs/*/README.md"))]
-REFERENCE = run_path(str(ROOT / "tools/write_reference.py"))
 
 
 def prose(page):
@@ -45,13 +46,22 @@ def test_mmpretrains_model_index_reads_the_metafiles():
     assert all((ROOT / model.config).is_file() for model in models if model.config)
 
 
-def test_the_reference_is_current():
-    assert REFERENCE["PAGE"].read_text(encoding="utf-8") == REFERENCE["reference"](), "run tools/write_reference.py"
+def in_the_reference():
+    """The names that mkdocstrings is asked for, with their members."""
+    for page in PAGES:
+        for name, members in re.findall(r"(?m)^::: (\S+)(?:\n +options: {members: \[(.*)\]})?", prose(page)):
+            yield from [name, *(f"{name}.{member}" for member in re.findall(r"\w+", members))]
 
 
-def test_the_reference_explains_every_public_name_and_argument():
-    found = {entry[0]: entry for section in REFERENCE["SECTIONS"] for entry in REFERENCE["entries"](section)}
-    assert all("Example:" in found[f"mmncd.{name}"][1].__doc__ for name in mmncd.__all__)
-    for name, thing, is_member in found.values():
-        text = REFERENCE["describe"](name, thing, is_member)
-        assert [each.name for each in REFERENCE["arguments_of"](thing) if f"`{each.name}`" not in text] == [], name
+def test_the_reference_has_every_public_name_with_an_example():
+    assert {f"mmncd.{name}" for name in mmncd.__all__} <= set(in_the_reference())
+    assert [name for name in mmncd.__all__ if "Examples:" not in getattr(mmncd, name).__doc__] == []
+
+
+def test_the_reference_explains_every_argument_of_what_users_call_or_subclass():
+    for name in in_the_reference():
+        found = resolve_name(name)
+        assert found.__doc__, name
+        if callable(found) and found is not mmncd.UserError and not name.startswith(("mmncd.engine", "mmncd.data")):
+            arguments = inspect.signature(found).parameters.keys() - {"self"}
+            assert [each for each in arguments if not re.search(rf"`{each}`|  {each}: ", found.__doc__)] == [], name
