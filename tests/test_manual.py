@@ -86,7 +86,7 @@ def shrunk(arguments):
 
 
 def test_a_reader_can_follow_the_manual_from_page_to_page(served, monkeypatch):
-    monkeypatch.setattr("mmncd.tuning.recipes.EPOCHS", 1)
+    monkeypatch.setattr("mmncd.tuning.recipes.EPOCHS", (1, 1))
     write_what_the_reader_brings()
     for page in WALK:
         for program, *arguments in commands(page):

@@ -111,7 +111,8 @@ def train(
             _report_skipped(task, stage.work_dir)
             has_trained = run_stage(stage)
             on_first(lambda: complete_replacement(folder))
-            lacks_tables = bool(task.items("unlabelled_train")) and not (folder / ASSIGNMENTS).exists()
+            are_files = bool(task.items("unlabelled_train"))
+            lacks_tables = are_files and on_first(lambda: has_trained or not (folder / ASSIGNMENTS).exists())
             if not (has_trained or lacks_tables) and (metrics := on_first(lambda: _read_metrics(folder / METRICS))):
                 _show(cfg, metrics, None, departures(cfg), record.faults)
                 return metrics

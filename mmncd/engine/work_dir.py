@@ -189,7 +189,7 @@ def _is_own(path: Path) -> bool:
         return text.startswith("path,reason\n")
     if path.name in TABLES:
         header = text.partition("\n")[0].strip().removesuffix(",x,y,width,height")
-        return header in ("path,label", "path,label,is_new,confidence") and path.with_name(FINAL).exists()
+        return header in ("path,label", "path,label,is_new,confidence") and path.with_name("expanded_test.py").exists()
     if path.name == METRICS:  # a user's own evaluator may give none of the usual keys
         return '"aware/' in text or (text.startswith('{\n "') and path.with_name("expanded_test.py").exists())
     return "'mmncd" in text  # an expanded config, which names the scope even if it is cut short

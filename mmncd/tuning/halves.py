@@ -27,8 +27,8 @@ from mmncd.pretrained.vit import PooledViT
 from mmncd.registry import MODELS
 
 BLOCKS = 1  # that are tuned. Two take four times as long, and did no better
-VIEWS = 3  # of each image: the plain one, a mirrored crop and another crop
-AREA = 0.4, 1  # of a crop. Colours stay as they are, since they often tell classes apart
+VIEWS = 2  # of each image: the plain one, and a mirrored crop
+AREA = 0.4, 1  # of that crop. Colours stay as they are, since they often tell classes apart
 
 
 def tuned_blocks(encoder: Encoder) -> list[nn.Module]:
@@ -52,8 +52,8 @@ class Front(Network):
         return partial(Front, self.encoder.recipe())
 
     def forward(self, squares: Tensor) -> Tensor:
-        crops = (RandomCrop(AREA, flip_prob=view % 2)(squares / 255, self.size) for view in range(1, VIEWS))
-        return torch.stack([self._kept(view) for view in (self.encoder.plain_view(squares), *crops)], dim=1)
+        views = self.encoder.plain_view(squares), RandomCrop(AREA, flip_prob=1)(squares / 255, self.size)
+        return torch.stack([self._kept(view) for view in views], dim=1)
 
     def _kept(self, view: Tensor) -> Tensor:
         view, backbone = self.encoder.normalised(view), self.encoder.backbone
@@ -61,13 +61,12 @@ class Front(Network):
 
     def describe(self, squares: np.ndarray) -> np.ndarray:
         with drawing_aside(crc32(squares.data)):
-            views = super().describe(squares).astype(np.float16).reshape(len(squares), -1)
-        return np.pad(views, ((0, 0), (0, views.shape[1] % 2))).view(np.float32)
+            return super().describe(squares).astype(np.float16).reshape(len(squares), -1).view(np.float32)
 
 
 def unpacked(packed: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """What `Front` gave for one image, as [view, *shape]."""
-    return packed.view(np.float16)[: VIEWS * np.prod(shape)].reshape(VIEWS, *shape)
+    return packed.view(np.float16).reshape(VIEWS, *shape)
 
 
 def thinned(kept: Tensor, num_patches: int) -> Tensor:

@@ -4,17 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch.nn.functional as F
-from mmengine.runner import Runner
 
-from mmncd.engine.hooks.labelling import UnevenSinkhornHook
-from mmncd.engine.processes import bare_model
-from mmncd.methods import SelEx
+from mmncd.methods import GeneralisedUNO, SelEx
+from mmncd.models import NCDModel
 from mmncd.ops.kmeans import cluster_means
 from mmncd.registry import MODELS
-from mmncd.structures import UNLABELLED
 
 BATCH_SIZE = 64
-EPOCHS, MAX_STEPS = 20, 1000
+STEPS, EPOCHS = 600, (10, 30)  # as many epochs as give these steps, within those bounds
 # The nearest images that may stand in for an image's second view. Crops alone would teach nothing across photos.
 PARTNERS = dict(iic=5, selex=0)
 
@@ -30,7 +27,7 @@ RECIPES: dict[str, dict[str, Any]] = dict(
             head=dict(type="DualHead", num_heads=1, overcluster=0, projector=None),
             losses=dict(inter=dict(type="InterClassSKLD"), intra=dict(type="IntraClassSKLD")),
         ),
-        custom_hooks=[dict(type="UnevenSinkhornHook", momentum=1)],  # the sizes stay those of the frozen result
+        custom_hooks=[dict(type="SinkhornHook", iterations=5, balance=0.6)],
     ),
     selex=dict(
         _COMMON,
@@ -47,14 +44,9 @@ class SelExOnFeatures(SelEx):
     concludes = False
 
 
-def start_from_result(runner: Runner, start: Mapping[str, Any]) -> None:
-    """Sinkhorn's heads begin as the frozen result's classes, with their sizes."""
-    for hook in runner.hooks:
-        if isinstance(hook, UnevenSinkhornHook):
-            model = bare_model(runner)
-            count, device = model.num_known + model.num_novel, model.epoch.device
-            prototypes = F.normalize(cluster_means(start["points"], start["classes"], count)[0])
-            model.head.known.weight.data.copy_(prototypes[: model.num_known])
-            model.head.novel.prototypes.weight.data.copy_(prototypes[None, model.num_known :])
-            sizes = start["classes"][start["labels"] == UNLABELLED].bincount(minlength=count) + 1
-            hook.sizes[1, count] = (sizes / sizes.sum())[None].to(device)
+def start_from_result(model: NCDModel, start: Mapping[str, Any]) -> None:
+    """IIC's heads begin as the frozen result's classes. SelEx has none, and clusters in that result's space."""
+    if isinstance(model, GeneralisedUNO):
+        means = F.normalize(cluster_means(start["points"], start["classes"], model.num_known + model.num_novel)[0])
+        model.head.known.weight.data.copy_(means[: model.num_known])
+        model.head.novel.prototypes.weight.data.copy_(means[None, model.num_known :])

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
-from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +24,7 @@ from mmncd.embedding.filling import fill_cache
 from mmncd.embedding.team import together
 from mmncd.engine.hooks.checkpoints import FINAL
 from mmncd.engine.optimizers import fit_to_device
-from mmncd.engine.processes import require_shared
+from mmncd.engine.processes import bare_model, require_shared
 from mmncd.engine.runner import build_runner
 from mmncd.errors import UserError
 from mmncd.files.saved import read_saved, write_saved
@@ -110,7 +109,7 @@ def _train(work_dir: Path, views: Path, method: str) -> None:
         num_known=start["num_known"],
         num_novel=start["num_novel"],
     )
-    epochs = ceil(min(recipes.EPOCHS, recipes.MAX_STEPS * recipes.BATCH_SIZE / count))
+    epochs = int(np.clip(recipes.STEPS * recipes.BATCH_SIZE // count, *recipes.EPOCHS))
     runner = build_runner(
         dict(
             recipe,
@@ -134,7 +133,7 @@ def _train(work_dir: Path, views: Path, method: str) -> None:
             log_level="ERROR",
         )
     )
-    recipes.start_from_result(runner, start)
+    recipes.start_from_result(bare_model(runner), start)
     runner.register_hook(_ProgressBar(), "LOWEST")
     runner.train()
     del runner

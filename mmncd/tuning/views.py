@@ -19,7 +19,7 @@ from mmncd.tuning.halves import VIEWS, thinned, unpacked
 
 @DATASETS.register_module()
 class KeptViews(Dataset):
-    """Two different views for each image. The second may be of one of its `partners`, which are its nearest images."""
+    """Both views of each image, in any order. The second may be of one of its `partners`, the nearest images."""
 
     def __init__(self, start: str, views: str) -> None:
         saved = read_saved(Path(start))
@@ -34,7 +34,7 @@ class KeptViews(Dataset):
     def __getitems__(self, rows: Sequence[int]) -> dict[str, Any]:
         batch = {name: values[list(rows)] for name, values in self.columns.items()}
         seconds = self.partners[batch["ids"], torch.randint(self.partners.shape[1], (len(rows),))]
-        pairs, views = torch.stack([batch["ids"], seconds], 1), torch.rand(len(rows), VIEWS).argsort(1)[:, :2]
+        pairs, views = torch.stack([batch["ids"], seconds], 1), torch.rand(len(rows), VIEWS).argsort(1)
         kept = [self._view(*place) for place in zip(pairs.flatten().tolist(), views.flatten().tolist(), strict=True)]
         return batch | dict(images=torch.from_numpy(np.stack(kept)).unflatten(0, pairs.shape))
 

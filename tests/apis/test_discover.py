@@ -161,7 +161,7 @@ def test_no_known_class_or_a_single_example_of_one():
     assert json.loads(Path("none/summary.json").read_bytes())["known_sizes"] == {}
     assert mmncd.export("none", "sorted") == {"new_00": 12, "new_01": 10, "new_02": 8, "new_03": 4}
     assert mmncd.NCDInferencer("none")("known/001/0.png")[0]["pred_class"] == "new_03"
-    with pytest.raises(UserError, match="IIC learns from known classes"):
+    with pytest.raises(UserError, match="Tuning learns from known classes"):
         discover(None, method="iic")
 
     write_images("one/001", KNOWN["001"], 1)

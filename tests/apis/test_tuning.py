@@ -28,7 +28,7 @@ ARGUMENTS = ["discover", "known", "pile", "--out", "out", "--backbone", "tiny", 
 def inputs(in_a_folder_of_its_own, monkeypatch):
     write_inputs(".")
     write_dinov2("tiny", depth=3)
-    monkeypatch.setattr(recipes, "EPOCHS", 3)
+    monkeypatch.setattr(recipes, "EPOCHS", (3, 3))
 
 
 @pytest.fixture
@@ -127,7 +127,7 @@ def test_the_two_halves_give_the_encoders_features():
 @pytest.mark.processes
 def test_it_resumes_after_a_kill_and_runs_under_torchrun():
     def command(epochs, *launcher):
-        Path("longer.py").write_text(f"from mmncd.tuning import recipes\nrecipes.EPOCHS = {epochs}")
+        Path("longer.py").write_text(f"from mmncd.tuning import recipes\nrecipes.EPOCHS = {epochs}, {epochs}")
         return [sys.executable, *launcher, "-m", "mmncd", *ARGUMENTS, "--import", "longer.py"]
 
     with subprocess.Popen(command(200), stderr=subprocess.DEVNULL) as process:

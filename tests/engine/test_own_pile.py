@@ -50,10 +50,10 @@ def test_a_run_writes_its_classes_is_a_backbone_and_can_be_reviewed_and_scored()
         assert [row[name] for name in ("label", "confidence")] == [
             in_result[row["path"]][name] for name in ("label", "confidence")
         ]
-    edit({(corrected := next(iter(found))): "grey"}, file=result / "assignments.csv")
+    edit({(corrected := next(iter(found))): "mine"}, file=result / "assignments.csv")
     mmncd.refit(result)
     train(options={"randomness.seed": 1}, overwrite=True)
-    assert labels_in(_result_in(Path("run")) / "assignments.csv")[corrected] == "grey"
+    assert labels_in(_result_in(Path("run")) / "assignments.csv")[corrected] == "mine"
 
     write_images("checked/NA", COLOURS["NA"], 3, seed=7)
     shutil.copy("known/NA/0.png", "checked/NA/copy.png")
