@@ -21,6 +21,13 @@ def pytest_runtest_setup(item):
         pytest.skip("needs a CUDA device")
 
 
+@pytest.fixture(autouse=True, scope="module")
+def short_collections():
+    """MMEngine collects garbage for every data set. That need not walk the libraries, nor what earlier tests left."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True)
 def in_a_folder_of_its_own(tmp_path_factory, monkeypatch):
     """Default work directories and shared stages go under the current folder, and so does the feature cache."""

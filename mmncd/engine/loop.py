@@ -63,10 +63,13 @@ class FastTrainLoop(EpochBasedTrainLoop):
     def run(self) -> torch.nn.Module:
         self.runner.call_hook("before_train")
         self.clock = time.perf_counter()
-        while self._epoch < self._max_epochs and not self.stop_training:
-            self.run_epoch()
-            if self.runner.val_loop and (self._epoch % self.val_interval == 0 or self._epoch == self._max_epochs):
-                self._validate()
+        try:
+            while self._epoch < self._max_epochs and not self.stop_training:
+                self.run_epoch()
+                if self.runner.val_loop and (self._epoch % self.val_interval == 0 or self._epoch == self._max_epochs):
+                    self._validate()
+        finally:  # left to the garbage collector, persistent workers take five seconds each to end
+            self.dataloader._iterator = None
         self.runner.call_hook("after_train")
         return self.runner.model
 

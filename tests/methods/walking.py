@@ -20,7 +20,9 @@ from mmncd.structures import Batch
 SHIPPED = sorted(
     f"{path.parent.name}/{path.stem}" for path in ROOT.glob("configs/[!_]*/*.py") if path.parent.name != "stock"
 )
-METHODS = [name for name in SHIPPED if "/digits" in name]
+# Each of these runs as part of the config that adds IIC's terms to it.
+WITHIN_OTHERS = ("uno/digits", "uno/digits_generalised", "rkd/digits", "simgcd/digits")
+METHODS = [name for name in SHIPPED if "/digits" in name and name not in WITHIN_OTHERS]
 EPOCHS = 7  # some terms start in the sixth
 
 

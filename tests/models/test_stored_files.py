@@ -60,7 +60,7 @@ def test_a_stored_config_may_name_only_registered_components(backbone):
 
 
 def test_import_admits_a_users_component():
-    Path("own_net.py").write_text(
+    Path("stored_net.py").write_text(
         "from mmncd.models import SmallConvNet\nfrom mmncd.registry import MODELS\n"
         "MODELS.register_module('StoredNet', module=SmallConvNet)\n"
     )
@@ -70,5 +70,5 @@ def test_import_admits_a_users_component():
     arguments = ["predict", str(edited(model=model)), "photo.png", "--out", "labels.csv"]
     with pytest.raises(SystemExit):
         cli.run(arguments)
-    cli.run([*arguments, "--import", "own_net.py"])
+    cli.run([*arguments, "--import", "stored_net.py"])
     assert "photo.png" in Path("labels.csv").read_text()
