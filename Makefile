@@ -7,7 +7,7 @@ demo: .venv/.ready
 	$(BIN)/python tools/train.py configs/iic/digits.py
 
 test: .venv/.ready
-	$(BIN)/pytest -n 2 -m "not processes"
+	$(BIN)/pytest -n 2 --dist worksteal -m "not processes"
 
 # Every process imports PyTorch anew, so these few tests take a third of the time.
 test-processes: .venv/.ready

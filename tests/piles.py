@@ -45,7 +45,7 @@ def write_inputs(root, count=8):
     write_images(Path(root, "pile/deep/er/001"), KNOWN["001"], count // 2, seed=1)
 
 
-def write_dinov2(folder, seed=0, kind="dinov2", depth=1):
+def write_dinov2(folder, seed=0, kind="dinov2", depth=1, patch=7):
     """A DINOv2 of `depth` equal layers of 8 channels with random weights, in the Hugging Face hub's files and names.
 
     Its `kind` may also be "dinov2_with_registers", or "vit" as the first DINO is.
@@ -55,7 +55,7 @@ def write_dinov2(folder, seed=0, kind="dinov2", depth=1):
         "embeddings.cls_token": (1, 1, 8),
         "embeddings.mask_token": (1, 8),
         "embeddings.position_embeddings": (1, 5, 8),
-        "embeddings.patch_embeddings.projection.weight": (8, 3, 7, 7),
+        "embeddings.patch_embeddings.projection.weight": (8, 3, patch, patch),
         "embeddings.patch_embeddings.projection.bias": (8,),
         f"{layer}layer_scale1.lambda1": (8,),
         f"{layer}layer_scale2.lambda1": (8,),
@@ -77,7 +77,7 @@ def write_dinov2(folder, seed=0, kind="dinov2", depth=1):
         for old, new in VIT_NAMES.items():
             weights = {name.replace(old, new): value for name, value in weights.items() if "layer_scale" not in name}
     Path(folder).mkdir(parents=True)
-    Path(folder, "config.json").write_text(json.dumps(config | dict(image_size=14, patch_size=7)))
+    Path(folder, "config.json").write_text(json.dumps(config | dict(image_size=2 * patch, patch_size=patch)))
     save_file(weights, Path(folder, "model.safetensors"))
     return str(folder)
 

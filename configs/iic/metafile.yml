@@ -105,3 +105,23 @@ Models:
     Seed: 13
     Metrics: {aware/unlabelled_train/acc: 90.34, aware/unlabelled_train/nmi: 0.7728, aware/unlabelled_train/ari: 0.7825,
       aware/novel_test/acc: 90.08, aware/known_test/acc: 89.64, agnostic/all_test/acc: 81.89}
+- Name: iic_digits_generalised
+  In Collection: IIC
+  Config: configs/iic/digits_generalised.py
+  Metadata: {Method: IIC}
+  Results:
+  - Dataset: digits
+    Task: Generalized Category Discovery
+    Source: measured
+    Seed: 10
+    Metrics: {generalised/all/acc: 92.2, generalised/old/acc: 98.9, generalised/new/acc: 88.9}
+  - Dataset: digits
+    Task: Generalized Category Discovery
+    Source: measured
+    Seed: 11
+    Metrics: {generalised/all/acc: 91.1, generalised/old/acc: 98.6, generalised/new/acc: 87.3}
+  - Dataset: digits
+    Task: Generalized Category Discovery
+    Source: measured
+    Seed: 12
+    Metrics: {generalised/all/acc: 91.7, generalised/old/acc: 98.1, generalised/new/acc: 88.6}

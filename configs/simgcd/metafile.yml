@@ -66,17 +66,37 @@ Models:
     Task: Generalized Category Discovery
     Source: measured
     Seed: 10
-    Metrics: {generalised/all/acc: 92.2, generalised/old/acc: 99.4, generalised/new/acc: 88.6, CPU seconds: 61, Mean All without training: 24.5}
+    Metrics: {generalised/all/acc: 93.7, generalised/old/acc: 99.4, generalised/new/acc: 90.8, Mean All without training: 24.5}
   - Dataset: digits
     Task: Generalized Category Discovery
     Source: measured
     Seed: 11
-    Metrics: {generalised/all/acc: 81.3, generalised/old/acc: 98.9, generalised/new/acc: 72.4, CPU seconds: 61, Mean All without training: 24.5}
+    Metrics: {generalised/all/acc: 94.1, generalised/old/acc: 99.4, generalised/new/acc: 91.4, Mean All without training: 24.5}
   - Dataset: digits
     Task: Generalized Category Discovery
     Source: measured
     Seed: 12
-    Metrics: {generalised/all/acc: 93.8, generalised/old/acc: 100.0, generalised/new/acc: 90.7, CPU seconds: 61, Mean All without training: 24.5}
+    Metrics: {generalised/all/acc: 93.3, generalised/old/acc: 99.7, generalised/new/acc: 90.1, Mean All without training: 24.5}
+- Name: simgcd_digits_iic
+  In Collection: SimGCD
+  Config: configs/simgcd/digits_iic.py
+  Metadata: {Method: SimGCD + IIC}
+  Results:
+  - Dataset: digits
+    Task: Generalized Category Discovery
+    Source: measured
+    Seed: 10
+    Metrics: {generalised/all/acc: 94.0, generalised/old/acc: 98.9, generalised/new/acc: 91.5}
+  - Dataset: digits
+    Task: Generalized Category Discovery
+    Source: measured
+    Seed: 11
+    Metrics: {generalised/all/acc: 86.9, generalised/old/acc: 98.9, generalised/new/acc: 80.9}
+  - Dataset: digits
+    Task: Generalized Category Discovery
+    Source: measured
+    Seed: 12
+    Metrics: {generalised/all/acc: 93.2, generalised/old/acc: 100.0, generalised/new/acc: 89.8}
 - Name: simgcd_folders_dinov2
   In Collection: SimGCD
   Config: configs/simgcd/folders_dinov2.py

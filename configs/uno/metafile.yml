@@ -161,3 +161,23 @@ Models:
     Seed: 13
     Metrics: {aware/unlabelled_train/acc: 89.48, aware/unlabelled_train/nmi: 0.7691, aware/unlabelled_train/ari: 0.7626,
       aware/novel_test/acc: 89.08, aware/known_test/acc: 89.94, agnostic/all_test/acc: 81.32}
+- Name: uno_digits_generalised
+  In Collection: UNO
+  Config: configs/uno/digits_generalised.py
+  Metadata: {Method: UNO v2}
+  Results:
+  - Dataset: digits
+    Task: Generalized Category Discovery
+    Source: measured
+    Seed: 10
+    Metrics: {generalised/all/acc: 90.8, generalised/old/acc: 99.4, generalised/new/acc: 86.5}
+  - Dataset: digits
+    Task: Generalized Category Discovery
+    Source: measured
+    Seed: 11
+    Metrics: {generalised/all/acc: 89.4, generalised/old/acc: 99.4, generalised/new/acc: 84.4}
+  - Dataset: digits
+    Task: Generalized Category Discovery
+    Source: measured
+    Seed: 12
+    Metrics: {generalised/all/acc: 90.4, generalised/old/acc: 99.7, generalised/new/acc: 85.7}

@@ -93,6 +93,7 @@ def test_the_cifar10_config_trains_on_a_copy_with_one_warning(caplog):
     caplog.set_level("INFO", "mmncd")
     write_cifar10("data")
     options = {"data.limit": 2, "train_cfg.max_epochs": 1, "pretrain.train_cfg.max_epochs": 1}
+    options |= {"model.backbone.base_channels": 4, "model.backbone.stem_channels": 4, "model.head.projector": (8, 8)}
     assert "agnostic/all_test/acc" in train(config="iic/cifar10", base=options)
     assert caplog.text.count("differs from the official files") == 1
     assert "The recipe differs from the published one (data.limit, " in caplog.text
@@ -100,7 +101,7 @@ def test_the_cifar10_config_trains_on_a_copy_with_one_warning(caplog):
 
 def test_a_generalised_config_trains_on_a_copy():
     write_cifar10("data")
-    options = {"model.backbone.name": str(write_dinov2("vit", depth=3)), "train_cfg.max_epochs": 1}
+    options = {"model.backbone.name": str(write_dinov2("vit", depth=3, patch=56)), "train_cfg.max_epochs": 1}
     options |= {"train_dataloader.batch_size": 16, "train_dataloader.num_workers": 0}
     assert "generalised/all/acc" in train(config="simgcd/cifar10", base=options)
 

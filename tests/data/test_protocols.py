@@ -152,7 +152,7 @@ def test_a_fine_grained_set_has_its_published_split(write):
 def test_a_published_recipe_trains_on_a_miniature(method):
     write_miniature(pets)
     options = {
-        "model.backbone.name": str(write_dinov2("vit", depth=3)),
+        "model.backbone.name": str(write_dinov2("vit", depth=3, patch=56)),
         "model.projector": (8, 8, 32),
         "train_cfg.max_epochs": 1,
         "train_dataloader.batch_size": 16,

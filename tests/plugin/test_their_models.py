@@ -209,7 +209,8 @@ def test_tune_blocks_holds_in_all_stages(source, last, name):
     train(options=backbone, config=name, base=tiny(name))
     start = HubBackbone("weights").state_dict()
     for folder in ("run", *Path("work_dirs/stages").iterdir()):
-        changed = [key for key, value in start.items() if not torch.equal(weights(folder)[f"backbone.{key}"], value)]
+        now = weights(folder)
+        changed = [key for key, value in start.items() if not torch.equal(now[f"backbone.{key}"], value)]
         assert changed
         assert all(key.startswith(last) for key in changed)
 
