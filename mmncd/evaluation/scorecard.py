@@ -74,13 +74,13 @@ def in_words(figures: Mapping[str, Any]) -> Iterator[str]:
     rows = [
         [name, str(c["photos"]), _share(c["precision"]), _share(c["recall"])] for name, c in figures["classes"].items()
     ]
-    yield markdown_table([["class", "photos", "precision", "recall"], *rows])
+    yield markdown_table([["class", "photos", "precision", "recall"], *rows]) + "\n"
     if unnamed := figures["unnamed"]:
         rows = [
             [name, str(c["photos"]), c["match"] or "-", f"{c['share']:.0%} {c['mostly']}"]
             for name, c in unnamed.items()
         ]
-        yield markdown_table([["unnamed class", "photos", "counted as", "holds mostly"], *rows])
+        yield markdown_table([["unnamed class", "photos", "counted as", "holds mostly"], *rows]) + "\n"
     for cut in figures["accept_unseen"]:
         accepted = f"{cut['share']:.0%} of the photos, from a confidence of {_cut(cut)}" if cut["share"] else "none"
         yield f"Can be accepted unseen at {cut['precision']:.0%} precision: {accepted}"
