@@ -21,11 +21,15 @@ from mmncd.listings.columns import Choice
 from mmncd.listings.items import Item, Listing, in_order
 from mmncd.listings.reading import Source, read_listing
 from mmncd.project.features import complete, embedded
+from mmncd.project.project import Project
 from mmncd.project.runs import taught_in_run
+from mmncd.project.saved_model import SavedModel
 from mmncd.project.validating import cross_validated, suspects, vouched_rows
 from mmncd.views.folder import is_result, reading, root_of_assignments
 
 logger = logging.getLogger(__name__)
+
+FEWEST_UNSEEN = 20  # photos. With fewer, those of the pile are scored, if they are more
 
 
 class _Outcome(NamedTuple):
@@ -89,37 +93,55 @@ def _score(inferencer: NCDInferencer, listing: Listing) -> _Outcome:
     if unreadable := [output for output in outputs.values() if isinstance(output, UnreadableImage)]:
         warnings.warn(f"{len(unreadable)} photo(s) are left out. {unreadable[0]}", stacklevel=3)
     keys = {place: output[0] for place, output in sorted(outputs.items()) if isinstance(output, tuple)}
-    if project := model.project:
-        taught = {key: bool(project.labelled[row]) for key, row in project.batches.row_of.items()}
-    else:
-        taught = taught_in_run(model.path.parent, [items[place] for place in keys])
+    taught = _taught(model)
+    labels = [_as_called(label, model.project) for label in listing.labels]
     answers = dict(inferencer._answers(items, iter(outputs.items())))
     unnamed = [name for name, is_new in zip(model.classes, model.are_new, strict=True) if is_new and _is_label(name)]
 
     def scored(places: Sequence[int]) -> Scored:
         given = [answer for place in places if isinstance(answer := answers[place], dict)]
         confidence = np.array([answer["pred_score"] for answer in given]).round(4)  # as in the tables that it will cut
-        labels = [listing.labels[place] for place in places]
-        return Scored(labels, [answer["pred_class"] for answer in given], confidence, model.classes, unnamed)
+        return Scored(
+            [labels[place] for place in places],
+            [answer["pred_class"] for answer in given],
+            confidence,
+            model.classes,
+            unnamed,
+        )
 
     fresh, of_pile = ([place for place, key in keys.items() if taught.get(key) is seen] for seen in (None, False))
-    if not (places := fresh or of_pile):
+    if not (places := fresh if len(fresh) >= min(len(of_pile), FEWEST_UNSEEN) else of_pile):
         raise UserError("The model learnt from the label of every readable photo in LABELLED. Give other photos.")
     facts = dict(
-        scored="unseen photos" if fresh else "the pile",
-        num_learnt_from=len(keys) - len(places),
+        scored="unseen photos" if places is fresh else "the pile",
+        num_learnt_from=len(keys) - len({*places, *fresh}),
         pile_accuracy=float(scored(of_pile).hits.mean()) if of_pile else None,
     )
     notes = [f"Left out: {facts['num_learnt_from']:,} photo(s) that the model learnt from."]
-    if not fresh:
+    if places is not fresh:
         notes.append(
-            "All others were in the model's pile. So this tells how that was sorted, and later photos may do worse."
+            f"Only {len(fresh)} are new to it, so this tells how its own pile was sorted. Later photos may do worse."
         )
     elif of_pile:
         notes.append(
             f"Of these, {len(of_pile):,} were in its pile without a label: {facts['pile_accuracy']:.1%} are right."
         )
     return _Outcome(scored(places), [items[place] for place in places], facts, notes)
+
+
+def _taught(model: SavedModel) -> dict[bytes, bool]:
+    """By content: whether the model had a photo's label, for all that it or the run behind its backbone has seen."""
+    if not (project := model.project):
+        if (taught := taught_in_run(model.path)) is None:
+            warnings.warn(f"No list of training images lies with {model.path}, so give only others.", stacklevel=4)
+        return taught or {}
+    taught = taught_in_run(Path(project.settings.backbone)) or {}
+    return taught | {key: bool(project.labelled[row] or taught.get(key)) for key, row in project.batches.row_of.items()}
+
+
+def _as_called(label: str, project: Project | None) -> str:
+    """A class may have been renamed or merged since."""
+    return label if not project or (number := project.classes.find(label)) is None else project.classes.titles[number]
 
 
 def _is_label(name: str) -> bool:
@@ -134,6 +156,8 @@ def _cross_validate(folder: Path) -> _Outcome:
         if project.settings.is_tuned:
             notes.append("The tuned network has learnt these labels, so the figures are those of the frozen one.")
             project = replace(project, settings=project.settings.untuned())
+        if taught_in_run(Path(project.settings.backbone)):
+            notes.append("The backbone is a run's. If it has learnt these labels, the figures are too high.")
         complete(store, project.settings.fingerprint, project.batches.entries)
         rows, shares = cross_validated(project, data := embedded(store, project))
     if alone := len(vouched_rows(project, data)) - len(rows):

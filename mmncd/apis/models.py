@@ -1,5 +1,6 @@
 """From what a user gives as a model to the model itself."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,9 +9,12 @@ from mmncd.files.saved import read_saved
 from mmncd.project import migrate
 from mmncd.project.corrections import with_names
 from mmncd.project.model import model_entries, model_of
+from mmncd.project.runs import FINAL, RESULT, is_run
 from mmncd.project.saved_model import SavedModel
 from mmncd.views.folder import is_result, reading
 from mmncd.views.renewing import MODEL
+
+logger = logging.getLogger(__name__)
 
 
 def folder_of(model: Path) -> Path:
@@ -22,8 +26,10 @@ def open_model(model: str | Path, names: str | Path | None) -> SavedModel:
     """A result's model comes from its store, even if it is given as the model.pth there."""
     path, table = as_path(model, "The model"), None if names is None else as_path(names, "names")
     path = folder_of(path) if path.is_dir() or (path.name == MODEL and is_result(path.parent)) else path
-    if (path / "final.pth").exists():
-        path = path / "final.pth"
+    if is_run(path):
+        if is_result(path / RESULT):
+            logger.info("This is the model as it was trained. For one with your corrections, give %s.", path / RESULT)
+        path = path / FINAL
     elif path.is_dir():
         try:
             with reading(path) as store:

@@ -13,7 +13,7 @@ from mmncd.files.safe import locked
 from mmncd.project.discovering import discover_into
 from mmncd.project.features import complete
 from mmncd.project.project import Project
-from mmncd.project.runs import RESULT, digest_of_run, read_run
+from mmncd.project.runs import RESULT, digest_of_run, is_run, read_run
 from mmncd.project.settings import Settings
 from mmncd.project.store import Store
 from mmncd.review.jobs import Jobs
@@ -57,13 +57,14 @@ def review(result: str | Path, *, port: int = 0, browser: bool = True, device: s
 
 def _result_in(folder: Path) -> Path:
     """A run's classes are taken over once, and again if it has been trained anew. A person's answers stay."""
-    if is_result(folder) or not (folder / "final.pth").exists():
+    if is_result(folder) or not is_run(folder):
         return folder
-    store, (known, pile) = Store(folder / RESULT), read_run(folder)
-    if not (store.step and store.noted("run") == digest_of_run(folder)):
+    store, digest = Store(folder / RESULT), digest_of_run(folder)
+    if not (store.step and store.noted("run") == digest):
+        known, pile = read_run(folder)
         with locked(store.folder), in_step(store):
-            settings = Settings(backbone=str(folder / "final.pth"), num_new_estimated=False)
+            settings = Settings(backbone=str(folder.resolve()), num_new_estimated=False)
             discover_into(store, known, {}, pile, settings, None, Project(), folder)
-            store.note("run", digest_of_run(folder))
+            store.note("run", digest)
     print(f"The run's classes and your corrections are in {store.folder}, for `refit`, `export` and `predict`.")
     return store.folder

@@ -188,7 +188,7 @@ def _is_own(path: Path) -> bool:
     if path.name == SKIPPED:
         return text.startswith("path,reason\n")
     if path.name in TABLES:
-        header = text.partition("\n")[0].strip().removesuffix(",x,y,width,height")
+        header = text.partition("\n")[0].strip().removesuffix(",content").removesuffix(",x,y,width,height")
         return header in ("path,label", "path,label,is_new,confidence") and path.with_name("expanded_test.py").exists()
     if path.name == METRICS:  # a user's own evaluator may give none of the usual keys
         return '"aware/' in text or (text.startswith('{\n "') and path.with_name("expanded_test.py").exists())

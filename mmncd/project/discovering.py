@@ -40,7 +40,7 @@ def discover_into(
 ) -> Project:
     """`source` says where `known` was read from. `salvaged` is what to go on from if the store is empty.
 
-    With the folder of a training `run`, whose classes are the labels of `pile`, nothing is discovered.
+    With the folder of a training `run`, its classes are taken, and nothing is discovered.
     """
     logger.info("Loading the backbone %s.", settings.backbone)
     encoder = Encoder(settings.backbone, settings.size).to(current_device())
@@ -49,22 +49,22 @@ def discover_into(
     settings = replace(settings, size=encoder.framing.canvas, fingerprint=fingerprint)
     # The known images go first, so that a class of damaged files is found before the pile's turn.
     examples, labels = _read(store, fingerprint, encoder, known, "known images") if known else (Batch(), ())
-    batch, _ = _read(store, fingerprint, encoder, in_order(replace(pile, labels=())), "the pile")
+    batch, _ = _read(store, fingerprint, encoder, pile, "the pile")
     settings.check(num_new, known is not None, len(batch.items))
     keep_images(store, fingerprint, [*examples.keys, *batch.keys])
     keep_encoder(store, fingerprint, encoder)
     complete(store, fingerprint, store.load().batches.piles[1:])
 
-    def discovered(earlier: Project, settings: Settings) -> Project:
+    def discovered(earlier: Project, settings: Settings, count: int | None = None) -> Project:
         project = replace(earlier if earlier.step else salvaged, settings=settings)
         project = with_inputs(project, (replace(examples, source=source), labels), batch)
         if run:
-            return as_guessed(store, with_classes_of_run(project, run, pile))
+            return as_guessed(store, with_classes_of_run(project, run))
         logger.info("Finding classes.")
-        return learn(store, project, num_new, afresh=True)
+        return learn(store, project, count if num_new is None else num_new, afresh=True)
 
-    with _tuned_if_asked(store, settings, discovered) as final, store.writing() as earlier:
-        project = discovered(earlier, final)
+    with _tuned_if_asked(store, settings, discovered) as (final, count), store.writing() as earlier:
+        project = discovered(earlier, final, count)
         if gone := len(earlier.batches.row_of.keys() - project.batches.row_of.keys()):
             logger.info("%d image(s) are no longer among the inputs, and leave. `mmncd undo` brings them back.", gone)
         return store.save(
@@ -90,9 +90,9 @@ def refit_in(
     def fitted(project: Project, network: Settings) -> Project:
         return given.refitted(store, project, network)[1]
 
-    tuning = _tuned_if_asked(store, settings, fitted) if method else nullcontext(settings)
-    with tuning as final, store.writing() as project:
-        before, after, words = given.refitted(store, project, final)
+    tuning = _tuned_if_asked(store, settings, fitted) if method else nullcontext((settings, None))
+    with tuning as (final, count), store.writing() as project:
+        before, after, words = given.refitted(store, project, final, count)
         return before, store.save(after, words)
 
 
@@ -106,7 +106,9 @@ class _Given:
     names: Path | None
     corrections: Path | None
 
-    def refitted(self, store: Store, project: Project, network: Settings) -> tuple[Project, Project, str]:
+    def refitted(
+        self, store: Store, project: Project, network: Settings, num_new: int | None = None
+    ) -> tuple[Project, Project, str]:
         """Before a fit with that `network` and after it, and the words for the history."""
         if project.settings.fingerprint != self.fingerprint:
             raise UserError("Another command has changed the backbone meanwhile. Run this one again.")
@@ -132,22 +134,26 @@ class _Given:
             )
         logger.info("Finding classes.")
         words = f"refitting, with {' and '.join(done)}" if done else "refitting"
-        return project, learn(store, project, afresh=afresh), words
+        return project, learn(store, project, num_new, afresh), words
 
 
 @contextmanager
 def _tuned_if_asked(
     store: Store, settings: Settings, fitted: Callable[[Project, Settings], Project]
-) -> Iterator[Settings]:
-    """The settings to fit with. Tuning starts from a frozen result that is never saved, so a kill changes nothing."""
+) -> Iterator[tuple[Settings, int | None]]:
+    """The settings and the count to fit with. A kill changes nothing, since the frozen result is never saved.
+
+    Tuning sharpens the modes within a class too, so the number of new classes stays that of the frozen result.
+    """
     if settings.method not in TUNING_METHODS:
-        yield settings
+        yield settings, None
         return
     require_opencv()
     from mmncd.project.tuned import clear_tuning, tuned_settings  # MMEngine takes seconds to import
 
     frozen = fitted(store.load(), settings.untuned())
-    yield tuned_settings(store, frozen, settings.method)
+    final = tuned_settings(store, frozen, settings.method)
+    yield final, len(frozen.new_classes) if final.is_tuned else None
     clear_tuning(store)
 
 

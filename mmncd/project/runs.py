@@ -1,23 +1,27 @@
 """A training run's classes: as two tables in its work directory, and from those as a project."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from mmncd.discovery.options import JUNK
 from mmncd.embedding.keys import content_key, item_key
 from mmncd.errors import UserError
+from mmncd.files.images import UnreadableImage
 from mmncd.files.tables import read_table, write_columns
 from mmncd.listings.columns import Choice
-from mmncd.listings.items import BOX_COLUMNS, Item, Listing, box_columns, has_boxes, in_order
+from mmncd.listings.items import BOX_COLUMNS, Item, Listing, box_columns, in_order
 from mmncd.listings.reading import read_listing
 from mmncd.project.classes import Class, Classes
 from mmncd.project.project import Project
-from mmncd.project.table import ASSIGNMENTS, COLUMNS, as_cell
+from mmncd.project.table import ASSIGNMENTS, as_cell
 
-LABELLED = "labelled.csv"
+FINAL, LABELLED = "final.pth", "labelled.csv"
+MAX_HASHED = 200_000  # images in a table. More would take longer to read once more than `evaluate` gains
 RESULT = "result"  # the folder within a work directory that holds its project
 
 
@@ -32,60 +36,83 @@ def write_run(
     """`shares` is [pile item, class], with the classes called `names` first. The others are named as by `predict`."""
     classes = Classes(tuple(Class(name, is_new=False) for name in names)).with_more(shares.shape[1] - len(names))
     titles, chosen = np.array(classes.titles, object), shares.argmax(1)
-    write_columns(folder / LABELLED, dict(path=_paths(known), label=titles[labels]) | box_columns(known))
     is_new = np.where(chosen >= len(names), "true", "false").tolist()
-    cells = _paths(pile), titles[chosen], is_new, map(as_cell, shares.max(1).tolist())
-    write_columns(folder / ASSIGNMENTS, dict(zip(COLUMNS, cells, strict=True)) | box_columns(pile))
+    _write(folder / LABELLED, known, label=titles[labels])
+    _write(folder / ASSIGNMENTS, pile, label=titles[chosen], is_new=is_new, confidence=map(as_cell, shares.max(1)))
 
 
-def _paths(items: Sequence[Item]) -> list[str]:
-    return [str(Path(item.path).absolute()) for item in items]
+def _write(file: Path, items: Sequence[Item], **columns: Iterable[str]) -> None:
+    """With each image's `content`, by which it is known wherever it goes."""
+
+    def content(item: Item) -> str:
+        with suppress(UnreadableImage):
+            return item_key(content_key(item.path), item.box).hex() if len(items) <= MAX_HASHED else ""
+        return ""
+
+    paths = [str(Path(item.path).absolute()) for item in items]
+    write_columns(file, dict(path=paths) | columns | box_columns(items) | dict(content=map(content, items)))
+
+
+def is_run(folder: Path) -> bool:
+    return (folder / FINAL).is_file()
+
+
+def digest_of_run(folder: Path) -> str:
+    return content_key(str(folder / FINAL)).hex()
 
 
 def read_run(folder: Path) -> tuple[Listing, Listing]:
-    """The known images, and the pile with the run's classes as its labels."""
+    """The known images and the pile, as far as they are still in their place."""
     if not (folder / ASSIGNMENTS).exists():
         raise UserError(
             f"The run in {folder} has no {ASSIGNMENTS}. Repeat its `mmncd train` command, which writes one if the "
             "images are files. Those of CIFAR and the digits are not: see them with `mmncd test --figures`."
         )
-    known, pile = (read_listing(folder / name, name, Choice("path", "label"), True) for name in (LABELLED, ASSIGNMENTS))
-    return in_order(known), pile
+    return _listing(folder / LABELLED, labelled=True), _listing(folder / ASSIGNMENTS, labelled=False)
 
 
-def digest_of_run(folder: Path) -> str:
-    return content_key(str(folder / ASSIGNMENTS)).hex()
+def _listing(file: Path, labelled: bool) -> Listing:
+    columns = ["path", "label", *BOX_COLUMNS]
+    rows = list(read_table(file, columns[:2], optional=columns[2:]).values())
+    if not (
+        there := [
+            dict(pair for pair in zip(columns, row, strict=True) if pair[1]) for row in rows if Path(row[0]).is_file()
+        ]
+    ):
+        raise UserError(f"The images that {file} lists are not there. Put them back, or train on them where they are.")
+    if gone := len(rows) - len(there):
+        warnings.warn(f"{gone} image(s) that {file} lists are no longer there, and are left out.", stacklevel=4)
+    listing = read_listing(there, str(file), Choice("path", "label"), labelled)
+    return in_order(replace(listing, root=file.parent.resolve()))
 
 
-def with_classes_of_run(project: Project, folder: Path, pile: Listing) -> Project:
-    """The first pile's guesses become the run's. A class that a person has touched keeps its photos."""
-    batch, classes, numbers = project.batches.piles[0], project.classes, {}
-    for label in sorted(set(pile.labels)):
-        if (number := classes.find(label, label_first=True)) is None or classes[number].is_new:
-            # An earlier run's class of that label is another one.
-            number, fresh = len(classes), Classes((*classes, Class(label)))
-            classes = fresh if classes.find(label) is None else classes.with_more(1)
+def with_classes_of_run(project: Project, folder: Path) -> Project:
+    """The first pile's guesses become the run's. A class that a person has named or merged keeps its photos."""
+    classes, batches = project.classes, project.batches
+    table = read_table(folder / ASSIGNMENTS, ["label", "is_new", "confidence", "path"], optional=BOX_COLUMNS).values()
+    numbers = {}
+    for label, is_new in sorted({(label, is_new.lower() == "true") for label, is_new, *_ in table if label}):
+        if (number := classes.find(label, label_first=True)) is None:
+            classes, number = Classes((*classes, Class(label, is_new=is_new))), len(classes)
+        elif is_new:  # an earlier run's class of that label is another one
+            classes, number = classes.with_more(1), len(classes)
         numbers[label] = number
-    columns = ["confidence", "path", *BOX_COLUMNS[: 4 * has_boxes(pile.items)]]
-    sureness = {tuple(filter(None, key)): cell for cell, *key in read_table(folder / ASSIGNMENTS, columns).values()}
-    said = {item.rooted_at(pile.root): label for item, label in zip(pile.items, pile.labels, strict=True)}
-    touched = [number for number, item in enumerate(project.classes) if item.is_new and (item.name or item.is_held)]
-    rows = project.batches.num_known + np.arange(len(batch.items))
-    items = {row: project.batches.located(row) for row in rows[~np.isin(project.ids[rows], touched)].tolist()}
-    ids = [numbers[said[item]] for item in items.values()]
-    confidence = [float(sureness.get((path, *(box.cells() if box else ()))) or 0) for path, box in items.values()]
-    return replace(project, classes=classes).guess(list(items), id=np.array(ids), confidence=np.array(confidence))
+    said = {tuple(filter(None, key)): (numbers.get(label, JUNK), float(sure or 0)) for label, _, sure, *key in table}
+    touched = [
+        n for n, c in enumerate(project.classes) if c.is_new and (c.name or c.is_held or c.merged_into is not None)
+    ]
+    rows = np.flatnonzero((batches.numbers == 1) & ~np.isin(project.guesses["id"], touched))
+    guesses = np.array(
+        [said[path, *(box.cells() if box else ())] for path, box in (batches.items[row] for row in rows)]
+    )
+    ids, confidence = guesses.reshape(-1, 2).T
+    return replace(project, classes=classes).guess(rows, id=ids, confidence=confidence)
 
 
-def taught_in_run(folder: Path, items: Sequence[Item]) -> dict[bytes, bool]:
-    """By content: whether the run in `folder` had an image's label. Only what may be among `items` is hashed."""
-    if not (folder / LABELLED).exists():
-        warnings.warn(f"{folder} lists no training images, so none can be left out. Give only others.", stacklevel=4)
-        return {}
-    sizes, (known, pile) = {Path(item.path).stat().st_size for item in items}, read_run(folder)
-    return {
-        item_key(content_key(str(file)), item.box): listing is known
-        for listing in (pile, known)
-        for item in listing.items
-        if (file := listing.root / item.path).stat().st_size in sizes
-    }
+def taught_in_run(checkpoint: Path) -> dict[bytes, bool] | None:
+    """By content: whether a run had an image's label. It is None if no tables of one lie with the `checkpoint`."""
+    folder = checkpoint if checkpoint.is_dir() else checkpoint.parent
+    if not (checkpoint.exists() and (folder / LABELLED).exists()):
+        return None
+    tables = ((name, read_table(folder / name, ["content"]).values()) for name in (ASSIGNMENTS, LABELLED))
+    return {bytes.fromhex(content): name == LABELLED for name, rows in tables for (content,) in rows} or None

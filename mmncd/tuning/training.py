@@ -1,6 +1,6 @@
 """One tuning run: keep the views, start the heads from the frozen result, and train."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
@@ -45,6 +45,7 @@ class Lesson:
     """The frozen result. Its classes are those of `classifier`, and the first `num_known` have labelled images."""
 
     items: Sequence[Item]
+    keys: Sequence[bytes]  # of their content. A file that has changed since is left out
     features: Features
     classes: np.ndarray  # [item]
     is_labelled: np.ndarray  # [item]
@@ -62,7 +63,7 @@ def tune(encoder: Encoder, lesson: Lesson, method: str, folder: Path, name: str)
         rows = sample_by_class(2 * lesson.classes + lesson.is_labelled, limit, seed=0)
         with open_cache(views) as cache:
             keys = fill_cache([lesson.items[row] for row in rows], front, cache, "views for tuning")
-        readable = {row: key for row, key in zip(rows.tolist(), keys, strict=True) if isinstance(key, bytes)}
+        readable = {row: key for row, key in zip(rows.tolist(), keys, strict=True) if key == lesson.keys[row]}
         if len(readable) < max(len(rows) // 2, 2 * get_world_size()):
             raise UserError(
                 "Tuning needs the photos themselves, and too few are there. If they have moved, relocate them."
@@ -74,7 +75,7 @@ def tune(encoder: Encoder, lesson: Lesson, method: str, folder: Path, name: str)
     return StoredEncoder(encoder.entries() | dict(state_dict=weights), work_dir / FINAL).to(current_device())
 
 
-def _start(front: Front, lesson: Lesson, keys: dict[int, bytes], num_partners: int) -> dict[str, Any]:
+def _start(front: Front, lesson: Lesson, keys: Mapping[int, Any], num_partners: int) -> dict[str, Any]:
     rows, classifier, backbone = np.array(list(keys)), lesson.classifier, front.encoder.backbone
     points = classifier.space((lesson.features[rows] - classifier.centre).astype(np.float32) @ classifier.axes)
     labels, count = np.where(lesson.is_labelled, lesson.classes, UNLABELLED)[rows], len(classifier.prototypes)

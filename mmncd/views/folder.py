@@ -12,6 +12,7 @@ from mmncd.files.safe import check_output
 from mmncd.project import migrate
 from mmncd.project.edits import take_edits
 from mmncd.project.marks import marked
+from mmncd.project.runs import RESULT, is_run
 from mmncd.project.store import STORE, Store
 from mmncd.project.table import ASSIGNMENTS
 from mmncd.views.renewing import SUMMARY, VIEWS, is_current, renew
@@ -85,6 +86,10 @@ def root_of_assignments(table: object) -> Path | None:
 
 
 def _require_result(folder: Path) -> None:
+    if not is_result(folder) and is_run(folder):
+        raise UserError(
+            f"{folder} is a training run. Give {folder / RESULT}, which `mmncd review {folder}` makes of it."
+        )
     if not is_result(folder):
         lost = f", or restore its {STORE}" if (folder / SUMMARY).exists() and (folder / ASSIGNMENTS).exists() else ""
         raise UserError(

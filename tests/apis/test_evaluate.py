@@ -55,7 +55,10 @@ def test_a_result_is_scored_on_the_photos_that_it_has_not_seen(capsys):
 
     names = table("label name", {"new_00": "cyan"})
     assert mmncd.evaluate("out", "checked", names=names)["classes"]["cyan"]["recall"] == 0, "new_00 is yellow"
+    mmncd.refit("out", names=table("label name", {"grey": "gray"}))
+    assert mmncd.evaluate("out", "checked")["classes"]["gray"]["recall"] == 1
     shutil.rmtree("pile/deep")
+    write_images("pile/cyan/more", COLOURS["cyan"], 1, seed=9)
     assert mmncd.evaluate("out", "pile")["scored"] == "the pile"
     with pytest.raises(UserError, match="learnt from the label of every"):
         mmncd.evaluate("out", "known")

@@ -2,9 +2,11 @@
 
 import logging
 import re
+import shutil
 import subprocess
 import sys
 import time
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -36,10 +38,8 @@ def verdict(monkeypatch):
     """Colours are too easy to tell two networks apart by, so the check's outcome is set."""
 
     def make(is_better):
-        score = tuned._score
-        monkeypatch.setattr(
-            tuned, "_score", lambda store, p, held: (score(store, p, held)[0], p.settings.is_tuned == is_better)
-        )
+        score, leads = tuned._score, cycle([not is_better, is_better])
+        monkeypatch.setattr(tuned, "_score", lambda *given: (score(*given)[0], next(leads)))
 
     return make
 
@@ -83,9 +83,7 @@ def test_the_frozen_result_stays_if_tuning_does_harm(monkeypatch, caplog):
     monkeypatch.setattr(tuned, "tune", blinded)
     with caplog.at_level(logging.INFO, "mmncd"):
         assert not mmncd.discover("known", "pile", "out", backbone="tiny", method="iic")["tuned"]
-    assert re.search(
-        r"frozen network gets 100.0% right, and the tuned one \d\d?\.\d%.*frozen result is kept", caplog.text
-    )
+    assert re.search(r"frozen network gets 100.0% right, and the tuned one \d\d?\.\d%.*frozen one is used", caplog.text)
     assert labels_in() == labels_in("frozen/assignments.csv")
 
 
@@ -101,6 +99,14 @@ def test_refit_tunes_on_answers_but_not_on_those_held_back_and_is_one_step(monke
     assert {label for path, label in labels_in().items() if path.startswith("cyan")} == {"sky"}
     mmncd.undo("out")
     assert not Store(Path("out")).load().settings.is_tuned
+
+
+def test_a_class_whose_photos_are_away_stops_it_before_any_work():
+    mmncd.discover("known", "pile", "out", backbone="tiny")
+    shutil.rmtree("pile/cyan")
+    with pytest.raises(mmncd.UserError, match="none of new_01 is there"):
+        mmncd.refit("out", method="iic")
+    assert len(mmncd.history("out")) == 1
 
 
 def test_any_backbone_with_blocks_is_tuned_within_the_budget(monkeypatch, verdict, capsys):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import STREAMED, TINY_FOLDERS
-from piles import COLOURS, KNOWN, edit, labels_in, rows, write_dinov2, write_frames, write_images, write_inputs
+from piles import COLOURS, KNOWN, edit, labels_in, rows, table, write_dinov2, write_frames, write_images, write_inputs
 from sklearn.metrics import adjusted_rand_score
 
 import mmncd
@@ -15,6 +15,7 @@ from mmncd import UserError
 from mmncd.apis.review import _result_in
 from mmncd.methods import GeneralisedUNO
 from mmncd.models import InterClassSKLD
+from mmncd.project.store import Store
 from mmncd.structures import Scores
 
 OWN = {key: value for key, value in TINY_FOLDERS.items() if key not in ("data.root", "data.known")}
@@ -56,9 +57,31 @@ def test_a_run_writes_its_classes_is_a_backbone_and_can_be_reviewed_and_scored()
     assert labels_in(_result_in(Path("run")) / "assignments.csv")[corrected] == "mine"
 
     write_images("checked/NA", COLOURS["NA"], 3, seed=7)
-    shutil.copy("known/NA/0.png", "checked/NA/copy.png")
-    figures = mmncd.evaluate("run", "checked")
-    assert (figures["num_scored"], figures["num_learnt_from"]) == (3, 1)
+    Path("known/NA/0.png").rename("checked/NA/moved.png")
+    mmncd.discover(None, "pile", "found", backbone="run")
+    for model in ("run", "found"):
+        figures = mmncd.evaluate(model, "checked")
+        assert (figures["num_scored"], figures["num_learnt_from"]) == (3, 1)
+    assert _result_in(Path("run")) == result
+    with pytest.raises(UserError, match="is a training run"):
+        mmncd.refit("run")
+
+
+def test_a_merge_stays_with_its_photos_when_a_run_gives_their_label_to_others():
+    write_inputs(".")
+    options = {"data.labelled": "known", "data.unlabelled": "pile", "model.backbone.name": write_dinov2("tiny")}
+    mmncd.train("frozen/folders_dinov2", "run", options=options | {"data.canvas": 14, "data.size": 14})
+    result, first = _result_in(Path("run")), labels_in("run/assignments.csv")
+    mmncd.refit(result, names=table("label name", {"new_00": "grey"}))
+    edit(
+        {path: {"new_00": "new_01", "new_01": "new_00"}.get(label, label) for path, label in first.items()},
+        file="run/assignments.csv",
+    )
+    Store(result).note("run", "an earlier one")
+    Path(next(iter(first))).unlink()
+    with pytest.warns(UserWarning, match="no longer there"):
+        now = labels_in(_result_in(Path("run")) / "assignments.csv")
+    assert {path for path in now if now[path] == "grey"} == {path for path in now if first[path] == "new_00"}
 
 
 def test_a_disjoint_method_estimates_its_count_on_streamed_files_and_says_what_it_assumes(caplog):
@@ -73,8 +96,8 @@ def test_boxes_are_trained_on_and_reviewed_from_a_pretrained_backbone():
     boxes = write_frames(".")
     options = {"data.labelled": "known.csv", "data.unlabelled": "pile.csv", "model.backbone.name": write_dinov2("tiny")}
     mmncd.train("frozen/folders_dinov2", "run", options=options | {"data.canvas": 14, "data.size": 14})
-    for table in ("run", _result_in(Path("run"))):
-        found = rows(Path(table, "assignments.csv"))
+    for folder in ("run", _result_in(Path("run"))):
+        found = rows(Path(folder, "assignments.csv"))
         truth = [
             boxes[f"frames/{Path(r['path']).name}", *(int(r[k]) for k in ("x", "y", "width", "height"))] for r in found
         ]
