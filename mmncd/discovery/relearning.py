@@ -46,8 +46,12 @@ def uncontested(features: Features, labels: np.ndarray, before: np.ndarray) -> l
     if not (len(rows) and len(answered)):
         return classes.tolist()
     both = np.r_[rows, answered]
-    nearest = squared_distances(features[answered], class_means(features[both], renumber(before[both]))).argmin(1)
-    lies_in = np.unique(before[both])[nearest]
+    groups = renumber(before[both])
+    distances, own = squared_distances(features[answered], class_means(features[both], groups)), groups[len(rows) :]
+    # Each is left out of its own class's mean, or a class that is made of a few answers would dispute no other.
+    sizes, places = np.bincount(groups)[own], (np.arange(len(own)), own)
+    distances[places] = np.where(sizes > 1, distances[places] * np.square(sizes / np.maximum(sizes - 1, 1)), np.inf)
+    lies_in = np.unique(before[both])[distances.argmin(1)]
     return [number for number in classes.tolist() if np.sum((lies_in == number) & (labels[answered] != number)) < 2]
 
 

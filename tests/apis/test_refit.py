@@ -4,11 +4,13 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from piles import KNOWN, NOVEL, discover_tiny, edit, labels_in, rows, snapshot, table, write_images
 
 import mmncd
 from mmncd import UserError, cli
+from mmncd.discovery.relearning import uncontested
 from mmncd.files.tables import read_table
 
 NAMES = {"new_00": "yellow", "new_01": "cyan", "new_02": "pink"}
@@ -194,3 +196,10 @@ def test_rejection_keeps_seen_classes_and_catches_another(summary):
     assert sum(label == "unknown" for _, label, _ in found) < 10 + 18
     highest_kept = max(float(novelty) for _, label, novelty in found if label != "unknown")
     assert all(float(novelty) >= highest_kept for _, label, novelty in found if label == "unknown")
+
+
+def test_a_few_answers_under_a_new_name_take_the_rest_of_their_cluster():
+    random, truth = np.random.default_rng(0), np.repeat([0, 1, 2], 40)
+    features = 1.5 * random.normal(size=(3, 200))[truth] + random.normal(size=(120, 200))
+    labels = np.where(np.arange(120) < 4, 7, -1)
+    assert uncontested(features, labels, np.where(labels < 0, truth, labels)) == [1, 2]
