@@ -4,11 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch.nn.functional as F
+from mmengine.runner import Runner
 
+from mmncd.engine.hooks.labelling import UnevenSinkhornHook
+from mmncd.engine.processes import bare_model
 from mmncd.methods import GeneralisedUNO, SelEx
-from mmncd.models import NCDModel
 from mmncd.ops.kmeans import cluster_means
 from mmncd.registry import MODELS
+from mmncd.structures import UNLABELLED
 
 BATCH_SIZE = 64
 STEPS, EPOCHS = 600, (10, 30)  # as many epochs as give these steps, within those bounds
@@ -16,8 +19,11 @@ STEPS, EPOCHS = 600, (10, 30)  # as many epochs as give these steps, within thos
 PARTNERS = dict(iic=5, selex=0)
 
 _COMMON = dict(
-    optim_wrapper=dict(optimizer=dict(type="AdamW", lr=3e-4, weight_decay=0)),
-    param_scheduler=dict(type="WarmupCosineLR", warmup=0),
+    optim_wrapper=dict(
+        optimizer=dict(type="AdamW", lr=3e-4, weight_decay=0),
+        paramwise_cfg=dict(custom_keys=dict(head=dict(lr_mult=3))),
+    ),
+    param_scheduler=[dict(type="LinearLR", start_factor=0.1, end=10, by_epoch=False), dict(type="CosineAnnealingLR")],
 )
 RECIPES: dict[str, dict[str, Any]] = dict(
     iic=dict(
@@ -27,7 +33,7 @@ RECIPES: dict[str, dict[str, Any]] = dict(
             head=dict(type="DualHead", num_heads=1, overcluster=0, projector=None),
             losses=dict(inter=dict(type="InterClassSKLD"), intra=dict(type="IntraClassSKLD")),
         ),
-        custom_hooks=[dict(type="SinkhornHook", iterations=5, balance=0.6)],
+        custom_hooks=[dict(type="UnevenSinkhornHook", iterations=5, momentum=1)],  # keeps the sizes that it starts with
     ),
     selex=dict(
         _COMMON,
@@ -44,9 +50,12 @@ class SelExOnFeatures(SelEx):
     concludes = False
 
 
-def start_from_result(model: NCDModel, start: Mapping[str, Any]) -> None:
-    """IIC's heads begin as the frozen result's classes. SelEx has none, and clusters in that result's space."""
-    if isinstance(model, GeneralisedUNO):
+def start_from_result(runner: Runner, start: Mapping[str, Any]) -> None:
+    """IIC begins with the frozen result's classes and their sizes. SelEx has no head, and clusters in its space."""
+    if isinstance(model := bare_model(runner), GeneralisedUNO):
         means = F.normalize(cluster_means(start["points"], start["classes"], model.num_known + model.num_novel)[0])
         model.head.known.weight.data.copy_(means[: model.num_known])
         model.head.novel.prototypes.weight.data.copy_(means[None, model.num_known :])
+        sizes = start["classes"][start["labels"] == UNLABELLED].bincount(minlength=len(means)) + 1
+        hook = next(hook for hook in runner.hooks if isinstance(hook, UnevenSinkhornHook))
+        hook.sizes[1, len(means)] = (sizes / sizes.sum())[None].to(model.epoch.device)

@@ -24,7 +24,7 @@ from mmncd.embedding.filling import fill_cache
 from mmncd.embedding.team import together
 from mmncd.engine.hooks.checkpoints import FINAL
 from mmncd.engine.optimizers import fit_to_device
-from mmncd.engine.processes import bare_model, require_shared
+from mmncd.engine.processes import require_shared
 from mmncd.engine.runner import build_runner
 from mmncd.errors import UserError
 from mmncd.files.saved import read_saved, write_saved
@@ -134,7 +134,7 @@ def _train(work_dir: Path, views: Path, method: str) -> None:
             log_level="ERROR",
         )
     )
-    recipes.start_from_result(bare_model(runner), start)
+    recipes.start_from_result(runner, start)
     runner.register_hook(_ProgressBar(), "LOWEST")
     runner.train()
     del runner
