@@ -66,7 +66,8 @@ def test_a_result_in_use_opens_whole(state):
     ]
     edit({"cyan/2.png": "blue"}, stale)  # it was open all along
     mmncd.refit("out")
-    assert labels_in() == IN_USE_LABELS | {"cyan/2.png": "blue"}
+    # Two of the three cyan photos have been answered with other classes, so the third follows one of them.
+    assert labels_in() == IN_USE_LABELS | {"cyan/2.png": "blue", "cyan/1.png": "odd"}
 
 
 def test_format_2_opens_with_no_images_and_no_cache_and_embeds_them_once_they_are_back():
