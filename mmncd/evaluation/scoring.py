@@ -57,9 +57,9 @@ class Scored:
     def confusion(self) -> tuple[np.ndarray, list[str]]:
         """Counts [true class, answer], and the names along both axes."""
         names = [*sorted(set(self.truth)), *sorted(set(self.matched) - set(self.truth))]
-        number, counts = {name: place for place, name in enumerate(names)}, np.zeros((len(names),) * 2, int)
-        np.add.at(counts, tuple([number[name] for name in each] for each in (self.truth, self.matched)), 1)
-        return counts, names
+        number = {name: place for place, name in enumerate(names)}
+        truth, answers = (np.array([number[name] for name in each]) for each in (self.truth, self.matched))
+        return count_pairs(truth, answers, len(names)), names
 
     def accepted(self, precision: float) -> dict[str, Any]:
         """The lowest confidence from which on that share of answers is right, and the share of photos with it."""
